@@ -1,0 +1,107 @@
+# One non-recursive build. $(BUILD) has the layout of an installation, and programs find their
+# helpers and data relative to themselves.
+BUILD ?= build
+CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2
+PKG_CONFIG ?= pkg-config
+PYTHON ?= /usr/bin/python3
+
+PACKAGES := gio-unix-2.0 json-glib-1.0 sqlite3 libnghttp2 libseccomp fuse3 libvirt libnotify
+WARNINGS := -Wall -Wextra -Wshadow -Wswitch-enum -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes \
+	-Wvla -Wno-unused-parameter $(if $(WERROR),-Werror)
+LANGUAGE := -std=gnu11 -D_GNU_SOURCE -I. -DGLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_74 \
+	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))
+HOST_LIBS := -Wl,--as-needed,-z,relro,-z,now $(shell $(PKG_CONFIG) --libs $(PACKAGES))
+# The guest's program is static, so that one binary runs in every image.
+GUEST_LIBS := -static $(foreach call,getpwuid getpwuid_r getpwnam_r,-Wl,--wrap=$(call),-u,__wrap_$(call)) \
+	$(shell $(PKG_CONFIG) --static --libs glib-2.0 libnghttp2)
+SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+
+SOURCES := $(wildcard $(addsuffix /*.c,audit-db common guest gui-prompt jailctl jaild jaild/*))
+LIBRARY_SOURCES := $(filter-out %/main.c %-main.c,$(SOURCES))
+UNIT_SOURCES := $(wildcard tests/unit/test-*.c)
+UNIT_SUPPORT := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
+UNIT_TESTS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/tests/%)
+
+LIBEXEC := $(BUILD)/libexec/agent-jail
+SHARE := $(BUILD)/share/agent-jail
+DATA := $(patsubst data/%,$(SHARE)/%,$(wildcard data/*)) \
+	$(patsubst guest/%,$(SHARE)/%,$(wildcard guest/debian/*))
+GUEST_TOOLS := $(patsubst guest/tools/%,$(LIBEXEC)/guest/%,$(wildcard guest/tools/*))
+
+.PHONY: all test unit e2e lint format clean
+.SECONDARY:
+.DELETE_ON_ERROR:
+all: $(DATA) $(GUEST_TOOLS)
+
+# $(call program,OUTPUT,MAIN SOURCE,LIBRARIES)
+define program
+all: $(1)
+$(1): $(BUILD)/obj/$(2:.c=.o) $(BUILD)/obj/libjail.a
+	@mkdir -p $$(@D) && echo "  LINK $$@"
+	@$$(CC) $$(LDFLAGS) -o $$@ $$^ $$($(3))
+endef
+$(eval $(call program,$(BUILD)/bin/jailctl,jailctl/main.c,HOST_LIBS))
+$(eval $(call program,$(BUILD)/bin/jaild,jaild/main.c,HOST_LIBS))
+$(eval $(call program,$(BUILD)/bin/jail-prompt,gui-prompt/main.c,HOST_LIBS))
+$(eval $(call program,$(LIBEXEC)/jail-vm,jaild/vm/main.c,HOST_LIBS))
+$(eval $(call program,$(LIBEXEC)/jail-share,jaild/vm/share-main.c,HOST_LIBS))
+$(eval $(call program,$(LIBEXEC)/jail-link,jaild/link/main.c,HOST_LIBS))
+$(eval $(call program,$(LIBEXEC)/jail-guard,jaild/guard/main.c,HOST_LIBS))
+$(eval $(call program,$(LIBEXEC)/guest/jail-guest,guest/main.c,GUEST_LIBS))
+
+$(BUILD)/obj/%.o: %.c
+	@mkdir -p $(@D) && echo "  CC   $<"
+	@$(CC) $(LANGUAGE) $(WARNINGS) -fstack-protector-strong $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+$(BUILD)/sanitized/%.o: %.c
+	@mkdir -p $(@D) && echo "  CC   $< (sanitizers)"
+	@$(CC) $(LANGUAGE) $(WARNINGS) $(SANITIZE) -MMD -MP -c -o $@ $<
+
+# Programs link one archive and take from it only what they use.
+$(BUILD)/obj/libjail.a: $(LIBRARY_SOURCES:%.c=$(BUILD)/obj/%.o)
+$(BUILD)/sanitized/libjail.a: $(patsubst %.c,$(BUILD)/sanitized/%.o,$(LIBRARY_SOURCES) $(UNIT_SUPPORT))
+%/libjail.a:
+	@rm -f $@ && $(AR) qcs $@ $^
+
+$(BUILD)/tests/%: $(BUILD)/sanitized/tests/unit/%.o $(BUILD)/sanitized/libjail.a | $(DATA)
+	@mkdir -p $(@D)
+	@$(CC) $(SANITIZE) -o $@ $^ $(HOST_LIBS) -lcmocka
+
+define copy
+@mkdir -p $(@D) && cp $< $@
+endef
+$(SHARE)/%: data/%
+	$(copy)
+$(SHARE)/%: guest/%
+	$(copy)
+$(LIBEXEC)/guest/%: guest/tools/%
+	$(copy)
+
+test: unit e2e
+
+unit: $(UNIT_TESTS)
+	@status=0; for test in $^; do G_SLICE=always-malloc $$test || status=1; done; exit $$status
+
+e2e: all | unit
+	PYTHON=$(PYTHON) tests/e2e/run $(BUILD) $(E2E)
+
+C_FILES = $(SOURCES) $(wildcard tests/*/*.c)
+HEADERS = $(wildcard */*.h */*/*.h)
+SCRIPTS = $(shell grep -rlE '^#!.*\b(ba)?sh\b' .ci data guest scripts tests)
+
+lint: $(C_FILES:%=$(BUILD)/tidy/%)
+	clang-format --dry-run --Werror $(C_FILES) $(HEADERS)
+	shellcheck -x $(SCRIPTS)
+	$(PYTHON) -m flake8 --max-line-length 120 tests
+
+$(BUILD)/tidy/%: % .clang-tidy $(HEADERS)
+	@mkdir -p $(@D) && echo "  TIDY $<"
+	@clang-tidy --quiet $< -- $(LANGUAGE) >$@ 2>&1 || { cat $@; exit 1; }
+
+format:
+	clang-format -i $(C_FILES) $(HEADERS)
+
+clean:
+	rm -rf $(BUILD)
+
+-include $(wildcard $(addprefix $(BUILD)/*/,*/*.d */*/*.d))

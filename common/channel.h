@@ -1,0 +1,24 @@
+/* What the host and jail-guest agree on. docs/architecture.md lists the streams.
+ *
+ * The guest opens every stream, and names it. The host speaks first on one only: the control stream, a
+ * sequence of lines that each hold a GVariant of type (sa{sv}) in text form: a verb and its arguments. */
+#pragma once
+
+#define CHANNEL_PORT_NAME "agent-jail"
+#define CHANNEL_SHARE_TAG "jail"
+#define CHANNEL_NAME_MAX 64
+
+#define GUEST_UID 1000
+#define GUEST_RUN "/run/agent-jail"
+#define GUEST_SHARE GUEST_RUN "/host"
+#define GUEST_BIN GUEST_RUN "/bin"
+#define GUEST_SOCKET GUEST_RUN "/socket"
+#define GUEST_OBJECTS GUEST_SHARE "/objects"
+
+/* A session's streams are named session/ID/N. */
+enum {
+    SESSION_INPUT,
+    SESSION_OUTPUT,
+    SESSION_ERRORS,
+    SESSION_STREAMS,
+};

@@ -1,0 +1,47 @@
+#include "common/files.h"
+
+#include <linux/openat2.h>
+#include <sys/syscall.h>
+
+#include "common/io.h"
+
+bool files_write(const char *folder, const char *name, const char *content, gssize length, int mode,
+                 GError **error)
+{
+    g_autofree char *path = g_build_filename(folder, name, NULL);
+    g_autofree char *parent = g_path_get_dirname(path);
+    if (g_mkdir_with_parents(parent, 0755) != 0)
+        return fail_errno(error, "cannot create the folder %s", parent);
+    unlink(path); /* GLib 2.74 does not truncate */
+    return g_file_set_contents_full(path, content, length, G_FILE_SET_CONTENTS_NONE, mode, error);
+}
+
+int files_open_beneath(const char *folder, const char *path, int flags)
+{
+    autofd int root = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    struct open_how how = {.flags = (guint64)(flags | O_CLOEXEC | (flags & O_PATH ? 0 : O_NONBLOCK)),
+                           .resolve = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS};
+    return root < 0 ? -1 : (int)syscall(SYS_openat2, root, path, &how, sizeof how);
+}
+
+char *files_read_beneath(const char *folder, const char *path, size_t limit)
+{
+    autofd int fd = files_open_beneath(folder, path, O_RDONLY);
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) != 0 || !S_ISREG(status.st_mode) || (size_t)status.st_size > limit)
+        return NULL;
+    g_autofree char *content = g_malloc0((size_t)status.st_size + 1);
+    return read(fd, content, (size_t)status.st_size) < 0 ? NULL : g_steal_pointer(&content);
+}
+
+bool files_copy(int from, const char *to, guint64 limit, GError **error)
+{
+    struct stat status;
+    if (fstat(from, &status) != 0 || !S_ISREG(status.st_mode))
+        return fail(error, "cannot write %s: its source is not a regular file", to);
+    unlink(to);
+    autofd int fd = open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+    return (fd >= 0 && io_copy(from, fd, limit) &&
+            futimens(fd, (struct timespec[]){status.st_atim, status.st_mtim}) == 0) ||
+           fail_errno(error, "cannot write %s", to);
+}

@@ -1,0 +1,22 @@
+/* Small plain files, some of them in folders that a guest can write. */
+#pragma once
+
+#include "common/base.h"
+
+/* Writes `folder`/`name`, and makes the folders on the way. Only where no guest can yet write. */
+bool files_write(const char *folder, const char *name, const char *content, gssize length, int mode,
+                 GError **error);
+
+static inline bool files_write_text(const char *folder, const char *name, const char *text, GError **error)
+{
+    return files_write(folder, name, text, -1, 0644, error);
+}
+
+/* Opens `path` below `folder`, which a guest can write: no link is followed, and a FIFO does not block. */
+int files_open_beneath(const char *folder, const char *path, int flags);
+
+/* A regular file's content, by files_open_beneath(). NULL if there is none, or it is over `limit` bytes. */
+char *files_read_beneath(const char *folder, const char *path, size_t limit);
+
+/* Copies a regular file and its time of modification, by which git judges an index. */
+bool files_copy(int from, const char *to, guint64 limit, GError **error);

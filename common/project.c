@@ -1,0 +1,140 @@
+#include "common/project.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/dirs.h"
+#include "common/host-tools.h"
+
+void project_free(Project *project)
+{
+    g_free(project->folder);
+    g_free(project->worktree);
+    g_free(project->git_dir);
+    g_free(project->identity);
+    g_free(project);
+}
+
+/* Not by git's own search, which opens files on the way that a guest may have made into FIFOs. */
+static char *find_checkout(const char *folder)
+{
+    g_autofree char *dot_git = g_build_filename(folder, ".git", NULL);
+    g_autofree char *parent = g_path_get_dirname(folder);
+    if (access(dot_git, F_OK) == 0)
+        return g_strdup(folder);
+    return strcmp(parent, folder) == 0 ? NULL : find_checkout(parent);
+}
+
+/* Another user's repository could make git run their programs, and the workers cannot write their files. */
+static bool check_owner(const char *path, GError **error)
+{
+    struct stat status;
+    return (stat(path, &status) == 0 && status.st_uid == getuid()) ||
+           fail(error, "refusing to jail %s: it belongs to another user; run jailctl as its owner", path);
+}
+
+static bool ask_git(Project *project, const char *checkout, GError **error)
+{
+    g_autofree char *dot_git = g_build_filename(checkout, ".git", NULL);
+    g_autofree char *git = host_tools_find("git", error);
+    if (!git || !check_owner(dot_git, error))
+        return false;
+    if (dirs_below(dot_git, project->folder))
+        return fail(error, "%s is in a git directory; change to its worktree first", project->folder);
+    char *environment[] = {"LC_ALL=C", NULL};
+    char *argv[] = {git,         "--git-dir=.git",   "rev-parse", "--path-format=absolute", "--show-toplevel",
+                    "--git-dir", "--git-common-dir", NULL};
+    g_autofree char *output = NULL;
+    g_autofree char *complaint = NULL;
+    int status = 0;
+    if (!g_spawn_sync(checkout, argv, environment, G_SPAWN_DEFAULT, NULL, NULL, &output, &complaint, &status,
+                      error))
+        return false;
+    if (status != 0)
+        return fail(error, "%s is not a usable git worktree: %s", checkout, g_strchomp(complaint));
+
+    g_auto(GStrv) lines = g_strsplit(output, "\n", -1);
+    if (g_strv_length(lines) != 4)
+        return fail(error, "cannot jail %s: its path has a line break in it", project->folder);
+    project->worktree = realpath(lines[0], NULL);
+    project->git_dir = realpath(lines[1], NULL);
+    project->identity = realpath(lines[2], NULL);
+    if (!project->worktree || !project->git_dir || !project->identity)
+        return fail_errno(error, "cannot find the worktree of %s", project->folder);
+    return dirs_below(project->worktree, project->folder) ||
+           fail(error, "%s is outside its git worktree, %s", project->folder, project->worktree);
+}
+
+/* Resolves the links in as much of `path` as exists. */
+static char *resolve(const char *path)
+{
+    char *real = realpath(path, NULL);
+    if (real || strcmp(path, "/") == 0 || !g_path_is_absolute(path))
+        return real ? real : g_strdup(path);
+    g_autofree char *parent = g_path_get_dirname(path);
+    g_autofree char *name = g_path_get_basename(path);
+    g_autofree char *real_parent = resolve(parent);
+    return g_build_filename(real_parent, name, NULL);
+}
+
+static bool overlaps(const char *worktree, const char *path)
+{
+    g_autofree char *real = resolve(path);
+    return dirs_below(worktree, real) || dirs_below(real, worktree);
+}
+
+static bool check_shareable(const char *worktree, GError **error)
+{
+    static const char advice[] = "change to a project's folder (or run `git init` there) first";
+    g_autofree char *home = resolve(g_get_home_dir());
+    if (dirs_below(worktree, home))
+        return fail(error, "refusing to jail %s: the guest would see your whole home folder; %s", worktree,
+                    advice);
+
+    static const char *const system[] = {"/bin", "/boot", "/dev",  "/etc",     "/home", "/lib",
+                                         "/nix", "/proc", "/root", "/run",     "/sbin", "/sys",
+                                         "/tmp", "/usr",  "/var",  "/var/tmp", NULL};
+    if (g_strv_contains(system, worktree))
+        return fail(error, "refusing to jail %s: it is a system folder; %s", worktree, advice);
+
+    static const char *const credentials[] = {".ssh", ".aws", ".gnupg", ".kube", ".docker", ".config/gh"};
+    for (size_t i = 0; i < G_N_ELEMENTS(credentials); i++) {
+        g_autofree char *path = g_build_filename(home, credentials[i], NULL);
+        if (overlaps(worktree, path))
+            return fail(error, "refusing to jail %s: the guest would see the credentials in %s", worktree,
+                        path);
+    }
+
+    g_auto(GStrv) own = g_new0(char *, 5);
+    own[0] = dirs_config(NULL);
+    own[1] = dirs_state(NULL);
+    own[2] = dirs_cache(NULL);
+    own[3] = dirs_runtime(NULL);
+    for (size_t i = 0; own[i]; i++)
+        if (overlaps(worktree, own[i]))
+            return fail(error, "refusing to jail %s: the guest could change agent-jail's own files in %s",
+                        worktree, own[i]);
+    return true;
+}
+
+Project *project_find(const char *folder, GError **error)
+{
+    g_autoptr(Project) project = g_new0(Project, 1);
+    project->folder = realpath(folder, NULL);
+    if (!project->folder || !g_file_test(project->folder, G_FILE_TEST_IS_DIR)) {
+        if (project->folder)
+            errno = ENOTDIR;
+        fail_errno(error, "cannot use the folder %s", folder);
+        return NULL;
+    }
+    g_autofree char *checkout = find_checkout(project->folder);
+    if (!checkout) {
+        project->worktree = g_strdup(project->folder);
+        project->identity = g_strdup(project->folder);
+    }
+    bool found = !checkout || ask_git(project, checkout, error);
+    if (!found || !project->worktree || !check_shareable(project->worktree, error) ||
+        !check_owner(project->worktree, error))
+        return NULL;
+    return g_steal_pointer(&project);
+}

@@ -1,0 +1,17 @@
+/* Which worktree and project a folder belongs to. */
+#pragma once
+
+#include "common/base.h"
+
+/* All paths are canonical. */
+typedef struct {
+    char *folder;   /* where the command starts */
+    char *worktree; /* the top of the checkout, or the folder itself where there is no git */
+    char *git_dir;  /* NULL where there is no git */
+    char *identity; /* the git common directory, or the worktree: what linked worktrees share */
+} Project;
+
+/* Fails for a folder that must not be shared, such as the home folder. */
+Project *project_find(const char *folder, GError **error);
+void project_free(Project *project);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Project, project_free)
