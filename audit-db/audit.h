@@ -1,0 +1,36 @@
+/* The audit log: an append-only, hash-chained SQLite table. Safe to use from several threads and from
+ * several processes. docs/audit.md describes the format. */
+#pragma once
+
+#include "common/base.h"
+
+typedef struct Audit Audit;
+
+/* Strings may hold any bytes; the log keeps them as text_visible() spells them. NULL is "none". */
+typedef struct {
+    const char *jail;
+    const char *kind;      /* jail, command, git, or a gate kind such as push */
+    const char *operation; /* jail.start, command.exit, git.push.forced, ... */
+    const char *target;
+    const char *summary;
+    const char *detail;   /* lines of evidence: for a request, all that the user was shown */
+    const char *decision; /* allowed, refused, approved, denied, expired or withdrawn */
+    const char *actor;    /* who decided: a login name, or "jaild" */
+    const char *via;      /* through what: notification, jailctl, policy, timeout, ... */
+    const char *outcome;  /* succeeded, failed or unknown */
+    gint64 request;       /* for a decision or an outcome, the id of the request's row; otherwise 0 */
+    bool is_request;      /* this row opens a request, which a later row will decide */
+} AuditEntry;
+
+/* Opens the log for writing, and creates it if need be. */
+Audit *audit_open(const char *path, GError **error);
+void audit_close(Audit *audit);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Audit, audit_close)
+
+/* Returns the new row's id once it is on disk, or 0. Gives up within a few seconds on a locked log, and
+ * fails if the file was removed or replaced while open and cannot be opened again. */
+gint64 audit_append(Audit *audit, const AuditEntry *entry, GError **error);
+
+/* Closes what a dead daemon left open for `jail`: a request with no decision is withdrawn, and an
+ * approved one with no outcome gets the outcome "unknown". */
+bool audit_close_open_requests(Audit *audit, const char *jail, GError **error);

@@ -1,0 +1,28 @@
+/* Reading the audit log, with or without a daemon. A log that does not exist yet has no rows. */
+#pragma once
+
+#include "audit-db/audit.h"
+
+/* The strings last only for the visitor's call. They come from a file that may have been edited. */
+typedef struct {
+    gint64 id;
+    const char *time;
+    AuditEntry entry; /* in a row that opens a request, `request` is its own id */
+} AuditRow;
+
+typedef void (*AuditVisitor)(const AuditRow *untrusted_row, gpointer data);
+
+/* NULL matches every row. */
+typedef struct {
+    const char *jail;
+    const char *kind;
+    GDateTime *since;
+} AuditFilter;
+
+/* Visits the matching rows after `*position`, oldest first and without their detail, and moves `*position`
+ * to the end of the log. Start it at 0. */
+bool audit_query(const char *path, const AuditFilter *filter, gint64 *position, AuditVisitor visit,
+                 gpointer data, GError **error);
+
+/* Visits row `id` and every other row of its request, oldest first. Fails if there is no such row. */
+bool audit_query_request(const char *path, gint64 id, AuditVisitor visit, gpointer data, GError **error);
