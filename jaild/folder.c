@@ -1,0 +1,268 @@
+#include "jaild/folder.h"
+
+#include <fts.h>
+#include <string.h>
+#include <sys/file.h>
+
+#include "common/dirs.h"
+#include "common/host-tools.h"
+#include "common/text.h"
+#include "jaild/sandbox/process.h"
+
+#define RECORD "record"
+#define SEEDED "seeded"
+#define FINISHED "finished"
+/* Stops a folder from being deleted when what it holds could not be moved to safety. */
+#define PRESERVE "preserve"
+
+static int held;
+
+int folder_count(void)
+{
+    return g_atomic_int_get(&held);
+}
+
+static char *file_in(const JailFolder *folder, const char *name)
+{
+    return g_build_filename(folder->path, name, NULL);
+}
+
+static bool has_file(const JailFolder *folder, const char *name)
+{
+    g_autofree char *path = file_in(folder, name);
+    return access(path, F_OK) == 0;
+}
+
+static bool touch_file(const JailFolder *folder, const char *name, GError **error)
+{
+    g_autofree char *path = file_in(folder, name);
+    return g_file_set_contents_full(path, "", 0, G_FILE_SET_CONTENTS_NONE, 0600, error);
+}
+
+static JailFolder *lock_folder(const char *path)
+{
+    autofd int lock = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (lock < 0 || flock(lock, LOCK_EX | LOCK_NB) != 0)
+        return NULL;
+    g_autofree char *unique_name = g_path_get_basename(path);
+    JailFolder *folder = g_atomic_rc_box_new0(JailFolder);
+    folder->path = g_strdup(path);
+    folder->sockets = dirs_runtime(unique_name, NULL);
+    folder->lock = g_steal_fd(&lock);
+    g_atomic_int_inc(&held);
+    return folder;
+}
+
+/* Keeps a sweep by another daemon from seeing a folder between its creation and its lock. */
+static int lock_parent(const char *parent)
+{
+    int fd = open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    flock(fd, LOCK_EX);
+    return fd;
+}
+
+static bool write_record(const JailFolder *folder, GError **error)
+{
+    const Project *project = &folder->project;
+    g_autoptr(GVariant) record =
+        g_variant_ref_sink(g_variant_new("(us^ay^ay^ay)", FOLDER_FORMAT, folder->name, project->worktree,
+                                         project->git_dir ? project->git_dir : "", project->identity));
+    g_autofree char *text = g_variant_print(record, FALSE);
+    g_autofree char *path = file_in(folder, RECORD);
+    return g_file_set_contents(path, text, -1, error);
+}
+
+static bool read_record(JailFolder *folder)
+{
+    g_autofree char *path = file_in(folder, RECORD);
+    g_autofree char *text = NULL;
+    g_autoptr(GVariant) record = g_file_get_contents(path, &text, NULL, NULL)
+                                     ? g_variant_parse(G_VARIANT_TYPE("(usayayay)"), text, NULL, NULL, NULL)
+                                     : NULL;
+    guint32 format = 0;
+    Project *project = &folder->project;
+    if (record)
+        g_variant_get(record, "(us^ay^ay^ay)", &format, &folder->name, &project->worktree, &project->git_dir,
+                      &project->identity);
+    if (project->git_dir && !project->git_dir[0])
+        g_clear_pointer(&project->git_dir, g_free);
+    return format == FOLDER_FORMAT;
+}
+
+JailFolder *folder_create(const char *name, const Project *project, GError **error)
+{
+    g_autofree char *parent = dirs_state("jails", NULL);
+    g_autofree char *path = g_strdup_printf("%s/%s.XXXXXX", parent, name);
+    if (!dirs_make(parent, error))
+        return NULL;
+    autofd int parent_lock = lock_parent(parent);
+    g_autoptr(JailFolder) folder = g_mkdtemp(path) ? lock_folder(path) : NULL;
+    if (!folder) {
+        fail_errno(error, "cannot create the jail's folder in %s", parent);
+        return NULL;
+    }
+    folder->name = g_strdup(name);
+    folder->project = (Project){.worktree = g_strdup(project->worktree),
+                                .git_dir = g_strdup(project->git_dir),
+                                .identity = g_strdup(project->identity)};
+    g_autofree char *shadow = file_in(folder, FOLDER_SHADOW);
+    g_autofree char *objects = file_in(folder, FOLDER_SHARED_OBJECTS);
+    if (!dirs_make(shadow, error) || !dirs_make(objects, error) || !write_record(folder, error))
+        return NULL;
+    return g_steal_pointer(&folder);
+}
+
+GPtrArray *folder_find_abandoned(void)
+{
+    GPtrArray *folders = g_ptr_array_new_with_free_func((GDestroyNotify)folder_unref);
+    g_autofree char *parent = dirs_state("jails", NULL);
+    autofd int parent_lock = lock_parent(parent);
+    g_autoptr(GDir) entries = g_dir_open(parent, 0, NULL);
+    for (const char *entry; entries && (entry = g_dir_read_name(entries));) {
+        g_autofree char *path = g_build_filename(parent, entry, NULL);
+        g_autoptr(JailFolder) folder = lock_folder(path);
+        if (!folder || has_file(folder, PRESERVE))
+            continue;
+        if (read_record(folder))
+            g_ptr_array_add(folders, g_steal_pointer(&folder));
+        else if (folder_is_seeded(folder))
+            folder->is_foreign = true;
+    }
+    return folders;
+}
+
+bool folder_mark_seeded(const JailFolder *folder, GError **error)
+{
+    return touch_file(folder, SEEDED, error);
+}
+
+bool folder_is_seeded(const JailFolder *folder)
+{
+    return has_file(folder, SEEDED);
+}
+
+bool folder_is_finished(const JailFolder *folder)
+{
+    return has_file(folder, FINISHED);
+}
+
+static bool is_later(struct timespec time, struct timespec than)
+{
+    return time.tv_sec != than.tv_sec ? time.tv_sec > than.tv_sec : time.tv_nsec > than.tv_nsec;
+}
+
+/* Nothing of value: the git directory whose commits are home, a link to it from a nested worktree, a
+ * submodule's placeholder, or husky's generated scripts. */
+static bool is_disposable(const JailFolder *folder, const FTSENT *entry)
+{
+    if (strcmp(entry->fts_name, ".git") != 0)
+        return g_str_has_suffix(entry->fts_path, "/.husky/_");
+    g_autofree char *mark = g_build_filename(entry->fts_path, FOLDER_PLACEHOLDER_MARK, NULL);
+    return (entry->fts_level == 1 && folder->project.git_dir) || entry->fts_info != FTS_D ||
+           access(mark, F_OK) == 0;
+}
+
+/* The first thing in the shadow that the guest made or changed. */
+static char *find_leftover(const JailFolder *folder, char *shadow)
+{
+    g_autofree char *seeded_path = file_in(folder, SEEDED);
+    struct stat seeded;
+    FTS *walk = stat(seeded_path, &seeded) == 0
+                    ? fts_open((char *[]){shadow, NULL}, FTS_PHYSICAL | FTS_NOCHDIR, NULL)
+                    : NULL;
+    char *found = NULL;
+    for (FTSENT *entry; walk && !found && (entry = fts_read(walk));) {
+        bool is_repository = entry->fts_info == FTS_D && strcmp(entry->fts_name, ".git") == 0;
+        if (is_disposable(folder, entry))
+            fts_set(walk, entry, FTS_SKIP);
+        else if (is_repository || entry->fts_info == FTS_DNR ||
+                 (entry->fts_info == FTS_F && is_later(entry->fts_statp->st_ctim, seeded.st_ctim)))
+            found = text_visible_short(dirs_below(shadow, entry->fts_path), 80);
+    }
+    if (walk)
+        fts_close(walk);
+    return found;
+}
+
+static char *move_leftovers(const JailFolder *folder, bool commits_are_home)
+{
+    g_autofree char *shadow = file_in(folder, FOLDER_SHADOW);
+    g_autofree char *leftover = find_leftover(folder, shadow);
+    if (commits_are_home && !leftover)
+        return NULL;
+
+    g_autofree char *unique_name = g_path_get_basename(folder->path);
+    g_autofree char *parent = dirs_state("kept", NULL);
+    g_autofree char *place = g_build_filename(parent, unique_name, NULL);
+    if (!dirs_make(parent, NULL) || rename(shadow, place) != 0) {
+        touch_file(folder, PRESERVE, NULL);
+        g_free(place);
+        place = g_strdup(shadow);
+    }
+    if (!commits_are_home)
+        return g_strdup_printf("the git directory of jail %s is kept in %s; the agent wrote it, so see "
+                               "\"Rescuing commits\" in docs/git.md before you run git there",
+                               folder->name, place);
+    return g_strdup_printf("hidden files and repositories that jail %s made (such as %s) never reach the "
+                           "worktree; they are kept in %s",
+                           folder->name, leftover, place);
+}
+
+char *folder_keep_leftovers(const JailFolder *folder, bool commits_are_home)
+{
+    char *sentence = move_leftovers(folder, commits_are_home);
+    touch_file(folder, FINISHED, NULL);
+    return sentence;
+}
+
+JailFolder *folder_ref(JailFolder *folder)
+{
+    return g_atomic_rc_box_acquire(folder);
+}
+
+static bool run_tool(const char *name, const char *first, const char *second, const char *third)
+{
+    g_autofree char *tool = host_tools_find(name, NULL);
+    const char *argv[] = {tool, first, second, third, NULL};
+    g_autoptr(ProcessResult) result =
+        tool ? process_run(&(ProcessSpec){.argv = argv}, &(ProcessBounds){.timeout_seconds = 600, 1 << 20},
+                           NULL)
+             : NULL;
+    return result && result->status == 0;
+}
+
+void folder_delete_machine_files(const JailFolder *folder)
+{
+    g_autofree char *scratch = file_in(folder, FOLDER_SCRATCH);
+    run_tool("rm", "-rf", folder->sockets, scratch);
+}
+
+/* The guest chose the depth, links and modes of the shadow; coreutils copes with all of them. */
+static void delete_files(const JailFolder *folder)
+{
+    g_autofree char *shadow = file_in(folder, FOLDER_SHADOW);
+    if (run_tool("rm", "-rf", folder->sockets, folder->path))
+        return;
+    run_tool("chmod", "-R", "u+rwX", shadow);
+    run_tool("rm", "-rf", folder->sockets, folder->path);
+}
+
+static void release(gpointer data)
+{
+    JailFolder *folder = data;
+    if (!folder->is_foreign && !has_file(folder, PRESERVE))
+        delete_files(folder);
+    fd_clear(&folder->lock);
+    g_free(folder->name);
+    g_free(folder->path);
+    g_free(folder->sockets);
+    g_free(folder->project.worktree);
+    g_free(folder->project.git_dir);
+    g_free(folder->project.identity);
+    g_atomic_int_add(&held, -1);
+}
+
+void folder_unref(JailFolder *folder)
+{
+    g_atomic_rc_box_release_full(folder, release);
+}

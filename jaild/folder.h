@@ -1,0 +1,56 @@
+/* A jail's own files on the host. The folder is locked while a daemon uses it, so one that is found
+ * unlocked was left by a crash. */
+#pragma once
+
+#include "common/project.h"
+
+#define FOLDER_FORMAT 1
+#define FOLDER_SHADOW "shadow"     /* the guest's .git and its own hidden files */
+#define FOLDER_SHARED "shared.git" /* what the host and the remotes gave the guest */
+#define FOLDER_SHARED_OBJECTS "shared.git/objects"
+#define FOLDER_QUARANTINE "quarantine.git" /* what the guest gave the host, checked */
+#define FOLDER_VIEW "view.git"             /* a harmless window on the guest's .git */
+#define FOLDER_RULES "paths.rules"
+#define FOLDER_SCRATCH "scratch.img"
+
+/* A folder in the `.git` that we made for the guest. One without it is a new repository. */
+#define FOLDER_SEED_MARK "agent-jail"
+
+/* Marks a `.git` in the shadow that we made ourselves, for a submodule. */
+#define FOLDER_PLACEHOLDER_MARK "agent-jail-placeholder"
+
+typedef struct {
+    char *name;
+    char *path;
+    char *sockets; /* in the runtime folder; made by whoever needs it */
+    Project project;
+    int lock;
+    bool is_foreign; /* from a version that we cannot read, and so not ours to delete */
+} JailFolder;
+
+JailFolder *folder_create(const char *name, const Project *project, GError **error);
+
+/* The folders that no daemon holds. */
+GPtrArray *folder_find_abandoned(void);
+
+/* From now on the guest may run, so the folder may come to hold work. */
+bool folder_mark_seeded(const JailFolder *folder, GError **error);
+bool folder_is_seeded(const JailFolder *folder);
+
+/* Whether folder_keep_leftovers() has run, so that only a waiting push holds the folder. */
+bool folder_is_finished(const JailFolder *folder);
+
+/* Saves what the guest made that exists only in the shadow, and its whole git directory if its commits did
+ * not come home. Returns a sentence for the user, or NULL if there was nothing. */
+char *folder_keep_leftovers(const JailFolder *folder, bool commits_are_home);
+
+/* Deletes the guest's disk and the VM's sockets. */
+void folder_delete_machine_files(const JailFolder *folder);
+
+/* The last reference deletes the folder, and may block. */
+JailFolder *folder_ref(JailFolder *folder);
+void folder_unref(JailFolder *folder);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(JailFolder, folder_unref)
+
+/* How many folders this process holds: while there is one, the daemon has work to do. */
+int folder_count(void);

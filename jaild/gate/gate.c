@@ -1,0 +1,256 @@
+#include "jaild/gate/gate.h"
+
+#include <poll.h>
+#include <sys/eventfd.h>
+
+#include "common/text.h"
+#include "jaild/gate/prompt.h"
+
+struct Gate {
+    Audit *audit;
+    GMutex lock;
+    GList *pending;
+    GQueue denials; /* of Denial, oldest first */
+    bool closed;
+};
+
+typedef struct {
+    gint64 time;
+    guint subject;
+} Denial;
+
+struct Ticket {
+    Gate *gate;
+    gint64 id;
+    gint64 expires; /* by the wall clock, so that time asleep counts */
+    GVariant *view; /* the frozen request, as it is listed and prompted */
+    GStrv environment;
+    int wake;
+    bool approved;
+    char *refusal;
+};
+
+Gate *gate_new(Audit *audit)
+{
+    Gate *gate = g_new0(Gate, 1);
+    gate->audit = audit;
+    g_mutex_init(&gate->lock);
+    return gate;
+}
+
+void gate_free(Gate *gate)
+{
+    g_queue_clear_full(&gate->denials, g_free);
+    g_mutex_clear(&gate->lock);
+    g_free(gate);
+}
+
+gint64 gate_ticket_id(const Ticket *ticket)
+{
+    return ticket->id;
+}
+
+static const char *field(const Ticket *ticket, const char *name)
+{
+    const char *value = NULL;
+    g_variant_lookup(ticket->view, name, "&s", &value);
+    return value;
+}
+
+static GVariant *view_new(const GateRequest *request, gint64 id, gint64 expires)
+{
+    g_autofree char *expiry = text_time(expires);
+    return g_variant_ref_sink(g_variant_new_parsed(
+        "{'id': <%x>, 'jail': <%s>, 'kind': <%s>, 'operation': <%s>, 'target': <%s>, 'summary': <%s>, "
+        "'expires': <%s>, 'detail': <%s>, 'destructive': <%b>}",
+        id, request->jail, request->kind, request->operation, request->target, request->summary, expiry,
+        request->detail, request->destructive));
+}
+
+static guint subject_of(const char *jail, const char *operation, const char *target)
+{
+    g_autofree char *subject = g_strjoin("\n", jail, operation, target, NULL);
+    return g_str_hash(subject);
+}
+
+static guint count_recent_denials(Gate *gate, const GateRequest *request)
+{
+    gint64 cutoff = g_get_real_time() - GATE_DENIAL_MINUTES * G_TIME_SPAN_MINUTE;
+    while (gate->denials.head && ((Denial *)gate->denials.head->data)->time < cutoff)
+        g_free(g_queue_pop_head(&gate->denials));
+    guint subject = subject_of(request->jail, request->operation, request->target);
+    guint count = 0;
+    for (const GList *item = gate->denials.head; item; item = item->next)
+        count += ((Denial *)item->data)->subject == subject;
+    return count;
+}
+
+static const char *reason_to_refuse(Gate *gate, const GateRequest *request)
+{
+    guint waiting = 0;
+    for (const GList *item = gate->pending; item; item = item->next)
+        waiting += g_str_equal(field(item->data, "jail"), request->jail);
+    if (request->refuse_at_once)
+        return "this jail runs unattended ([gate] mode = deny), so nobody was asked. Do not retry; the user "
+               "can do it from the host";
+    if (waiting >= GATE_MAX_PENDING_PER_JAIL)
+        return G_STRINGIFY(GATE_MAX_PENDING_PER_JAIL) " requests from this jail already wait for the user. "
+                                                      "Wait for their answers first";
+    if (count_recent_denials(gate, request) >= GATE_MAX_DENIALS)
+        return "the user has just denied this several times, and is not asked again so soon";
+    return gate->closed ? "the daemon is stopping" : NULL;
+}
+
+Ticket *gate_open(Gate *gate, const GateRequest *request, GError **error)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&gate->lock);
+    const char *refusal = reason_to_refuse(gate, request);
+    g_autofree char *evidence = g_strjoin("\n", request->detail, request->frozen, NULL);
+    AuditEntry entry = {request->jail,    request->kind, request->operation,    request->target,
+                        request->summary, evidence,      .is_request = !refusal};
+    if (refusal) {
+        entry.decision = "refused";
+        entry.actor = "jaild";
+        entry.via = request->refuse_at_once ? "policy" : "limit";
+    }
+    g_autoptr(GError) cause = NULL;
+    gint64 id = audit_append(gate->audit, &entry, &cause);
+    if (refusal || !id) {
+        fail(error, "refused: %s%s.",
+             refusal ? refusal : "the request cannot be logged: ", refusal ? "" : cause->message);
+        return NULL;
+    }
+
+    Ticket *ticket = g_new(Ticket, 1);
+    gint64 expires = g_get_real_time() + (gint64)request->timeout_seconds * G_TIME_SPAN_SECOND;
+    *ticket = (Ticket){gate,
+                       id,
+                       expires,
+                       view_new(request, id, expires),
+                       g_strdupv((GStrv)request->environment),
+                       .wake = eventfd(0, EFD_CLOEXEC)};
+    gate->pending = g_list_append(gate->pending, ticket);
+    return ticket;
+}
+
+/* The one way out of "pending". `refusal` is NULL for an approval. The gate is locked. */
+static bool conclude(Ticket *ticket, AuditEntry entry, const char *refusal, GError **error)
+{
+    entry.jail = field(ticket, "jail");
+    entry.kind = field(ticket, "kind");
+    entry.operation = field(ticket, "operation");
+    entry.target = field(ticket, "target");
+    entry.summary = field(ticket, "summary");
+    entry.request = ticket->id;
+    g_autoptr(GError) cause = NULL;
+    bool logged = audit_append(ticket->gate->audit, &entry, &cause) != 0;
+
+    ticket->approved = logged && !refusal;
+    ticket->refusal = logged || refusal
+                          ? g_strdup(refusal)
+                          : g_strdup_printf("refused: the approval cannot be logged: %s.", cause->message);
+    ticket->gate->pending = g_list_remove(ticket->gate->pending, ticket);
+    eventfd_write(ticket->wake, 1);
+    return logged ||
+           fail(error, "request %" G_GINT64_FORMAT " is refused, because the decision cannot be logged: %s",
+                ticket->id, cause->message);
+}
+
+/* The gate is locked. */
+static bool is_pending(Ticket *ticket)
+{
+    if (!g_list_find(ticket->gate->pending, ticket))
+        return false;
+    if (g_get_real_time() < ticket->expires)
+        return true;
+    conclude(ticket, (AuditEntry){.decision = "expired", .actor = "jaild", .via = "timeout"},
+             "expired: the user did not answer in time. That is not a denial; tell the user, and try again "
+             "when they are back.",
+             NULL);
+    return false;
+}
+
+bool gate_decide(Gate *gate, gint64 id, bool approve, const char *via, const char *reason, GError **error)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&gate->lock);
+    Ticket *ticket = NULL;
+    for (GList *item = gate->pending; item; item = item->next)
+        if (gate_ticket_id(item->data) == id)
+            ticket = item->data;
+    if (!ticket || !is_pending(ticket))
+        return fail(
+            error, "request %" G_GINT64_FORMAT " is not waiting; `jailctl pending` lists those that are", id);
+
+    g_autofree char *words = reason && reason[0] ? text_visible_short(reason, 2000) : NULL;
+    g_autofree char *denial = g_strdup_printf("denied by the user%s%s. Do not retry unless they ask you to.",
+                                              words ? ": " : "", words ? words : "");
+    AuditEntry entry = {
+        .decision = approve ? "approved" : "denied", .actor = g_get_user_name(), .via = via, .detail = words};
+    Denial remembered = {g_get_real_time(), subject_of(field(ticket, "jail"), field(ticket, "operation"),
+                                                       field(ticket, "target"))};
+    if (!approve)
+        g_queue_push_tail(&gate->denials, g_memdup2(&remembered, sizeof remembered));
+    return conclude(ticket, entry, approve ? NULL : denial, error);
+}
+
+void gate_close(Gate *gate)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&gate->lock);
+    gate->closed = true;
+    while (gate->pending)
+        conclude(gate->pending->data,
+                 (AuditEntry){.decision = "withdrawn", .actor = "jaild", .via = "daemon stop"},
+                 "withdrawn: the daemon stopped before the user answered.", NULL);
+}
+
+static bool check_pending(Ticket *ticket)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&ticket->gate->lock);
+    return is_pending(ticket);
+}
+
+static void heed_prompt(const Ticket *ticket, PromptAnswer answer, GateNews news, gpointer data)
+{
+    if (answer == PROMPT_APPROVE || answer == PROMPT_DENY) {
+        gate_decide(ticket->gate, ticket->id, answer == PROMPT_APPROVE, "notification", NULL, NULL);
+        return;
+    }
+    g_autofree char *sentence =
+        g_strdup_printf("%s; the request still waits for `jailctl approve %" G_GINT64_FORMAT "` on the host.",
+                        answer == PROMPT_DISMISSED ? "the notification was closed without an answer"
+                                                   : "no desktop notification could be shown",
+                        ticket->id);
+    news(sentence, data);
+}
+
+bool gate_wait(Ticket *ticket, GateNews news, gpointer data, GError **error)
+{
+    Prompt *prompt = prompt_show(ticket->view, (const char *const *)ticket->environment);
+    if (!prompt)
+        heed_prompt(ticket, PROMPT_UNAVAILABLE, news, data);
+    while (check_pending(ticket)) {
+        struct pollfd watches[] = {{ticket->wake, POLLIN, 0}, {prompt ? prompt_fd(prompt) : -1, POLLIN, 0}};
+        /* Wakes each second, because poll does not count time asleep. */
+        if (poll(watches, G_N_ELEMENTS(watches), 1000) > 0 && watches[1].revents)
+            heed_prompt(ticket, prompt_finish(g_steal_pointer(&prompt)), news, data);
+    }
+    if (prompt)
+        prompt_finish(prompt);
+
+    bool approved = ticket->approved || fail(error, "%s", ticket->refusal);
+    g_variant_unref(ticket->view);
+    g_strfreev(ticket->environment);
+    fd_clear(&ticket->wake);
+    g_free(ticket->refusal);
+    g_free(ticket);
+    return approved;
+}
+
+GVariant *gate_list_pending(Gate *gate)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&gate->lock);
+    GVariantBuilder list = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"));
+    for (GList *item = gate->pending; item; item = item->next)
+        g_variant_builder_add_value(&list, ((Ticket *)item->data)->view);
+    return g_variant_builder_end(&list);
+}

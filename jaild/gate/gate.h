@@ -1,0 +1,48 @@
+/* Where a request waits for the user. It is pending, and then exactly one of approved, denied, expired or
+ * withdrawn. The decision is in the log before anyone can act on it. Safe to use from any thread. */
+#pragma once
+
+#include "audit-db/audit.h"
+
+#define GATE_MAX_PENDING_PER_JAIL 5
+/* So many denials of one operation on one target stop a jail from asking it again for a while. */
+#define GATE_MAX_DENIALS 3
+#define GATE_DENIAL_MINUTES 5
+
+typedef struct Gate Gate;
+typedef struct Ticket Ticket;
+
+/* All of its text is already safe to show. */
+typedef struct {
+    const char *jail, *kind, *operation, *target;
+    const char *summary; /* one line */
+    const char *detail;  /* all that the user should see, the most important first */
+    const char *frozen;  /* exactly what would run, for the log */
+    bool destructive;
+    bool refuse_at_once; /* the policy for unattended runs */
+    guint64 timeout_seconds;
+    const char *const *environment; /* the caller's, which leads to their desktop */
+} GateRequest;
+
+/* News for the agent while it waits, such as that the prompt was dismissed. */
+typedef void (*GateNews)(const char *sentence, gpointer data);
+
+Gate *gate_new(Audit *audit);
+void gate_free(Gate *gate);
+
+/* Logs a request and makes it pending. NULL, with words for the agent, if it is refused outright. */
+Ticket *gate_open(Gate *gate, const GateRequest *request, GError **error);
+gint64 gate_ticket_id(const Ticket *ticket);
+
+/* Prompts, waits for the decision, and frees the ticket. True only for a logged approval; otherwise `error`
+ * has words for the agent. */
+bool gate_wait(Ticket *ticket, GateNews news, gpointer data, GError **error);
+
+/* The user's answer. `reason` may be NULL. */
+bool gate_decide(Gate *gate, gint64 id, bool approve, const char *via, const char *reason, GError **error);
+
+/* Withdraws all that is pending, and refuses all that comes later. */
+void gate_close(Gate *gate);
+
+/* A floating aa{sv} with the fields of `jailctl pending --json`. */
+GVariant *gate_list_pending(Gate *gate);

@@ -1,0 +1,73 @@
+#include "jaild/gate/prompt.h"
+
+#include <poll.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "common/dirs.h"
+#include "common/io.h"
+#include "jaild/sandbox/process.h"
+
+#define CLOSE_GRACE_MS 1000
+
+struct Prompt {
+    GPid pid;
+    int socket;
+};
+
+/* Only what leads to the desktop: the prompt has no use for the caller's tokens. */
+static GStrv desktop_environment(const char *const *environment)
+{
+    static const char *const names[] = {"DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR", "HOME", "LANG"};
+    GStrv kept = g_new0(char *, 1);
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        const char *value = g_environ_getenv((GStrv)environment, names[i]);
+        if (value)
+            kept = g_environ_setenv(kept, names[i], value, TRUE);
+    }
+    return kept;
+}
+
+Prompt *prompt_show(GVariant *request, const char *const *environment)
+{
+    g_autofree char *text = g_variant_print(request, TRUE);
+    autofd int file = io_open_bytes(text, strlen(text));
+    int pair[2];
+    if (file < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) != 0)
+        return NULL;
+    autofd int ours = pair[0];
+    autofd int theirs = pair[1];
+
+    g_autofree char *program = dirs_installed("bin", "jail-prompt", NULL);
+    g_auto(GStrv) desktop = desktop_environment(environment);
+    const char *argv[] = {program, "/proc/self/fd/3", NULL};
+    GPid pid = process_start(&(ProcessSpec){argv, (const char *const *)desktop, .input = theirs,
+                                            .output = theirs, .errors = STDERR_FILENO, .extra = {file}},
+                             NULL);
+    return pid ? g_memdup2(&(Prompt){pid, g_steal_fd(&ours)}, sizeof(Prompt)) : NULL;
+}
+
+int prompt_fd(const Prompt *prompt)
+{
+    return prompt->socket;
+}
+
+PromptAnswer prompt_finish(Prompt *prompt)
+{
+    /* The end of its input tells it to close the notification. */
+    shutdown(prompt->socket, SHUT_WR);
+    poll(&(struct pollfd){.fd = prompt->socket, .events = POLLHUP}, 1, CLOSE_GRACE_MS);
+    kill(prompt->pid, SIGKILL);
+    TEMP_FAILURE_RETRY(waitpid(prompt->pid, NULL, 0));
+
+    char answer[16] = {0};
+    recv(prompt->socket, answer, sizeof answer - 1, MSG_DONTWAIT);
+    close(prompt->socket);
+    g_free(prompt);
+    if (strcmp(answer, "approve\n") == 0)
+        return PROMPT_APPROVE;
+    if (strcmp(answer, "deny\n") == 0)
+        return PROMPT_DENY;
+    return strcmp(answer, "dismissed\n") == 0 ? PROMPT_DISMISSED : PROMPT_UNAVAILABLE;
+}

@@ -1,0 +1,22 @@
+/* One desktop prompt: a run of jail-prompt. */
+#pragma once
+
+#include "common/base.h"
+
+typedef struct Prompt Prompt;
+
+typedef enum {
+    PROMPT_UNAVAILABLE,
+    PROMPT_DISMISSED,
+    PROMPT_DENY,
+    PROMPT_APPROVE,
+} PromptAnswer;
+
+/* `request` is an a{sv} as the gate lists it. NULL if the program cannot be started. */
+Prompt *prompt_show(GVariant *request, const char *const *environment);
+
+/* Becomes readable when there is an answer. */
+int prompt_fd(const Prompt *prompt);
+
+/* Takes the prompt down if it is still up, and frees it. */
+PromptAnswer prompt_finish(Prompt *prompt);

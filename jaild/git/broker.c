@@ -1,0 +1,206 @@
+#include "jaild/git/broker.h"
+
+#include <string.h>
+
+#include "common/dirs.h"
+#include "common/io.h"
+#include "common/text.h"
+#include "jaild/git/fingerprint.h"
+#include "jaild/git/home.h"
+#include "jaild/git/push.h"
+
+struct Broker {
+    PushContext context;
+    GStrv environment;
+    const PathRules *rules;
+    Home *home;
+    char *fingerprint;
+    int streams;
+    gint64 minute; /* the one that `requests` counts */
+    int requests;
+};
+
+static void broker_clear(gpointer data)
+{
+    Broker *broker = data;
+    g_clear_pointer(&broker->home, home_free);
+    remotes_free(broker->context.remotes);
+    stores_free(broker->context.stores);
+    g_strfreev(broker->environment);
+    g_free(broker->fingerprint);
+}
+
+/* With --separate-git-dir, or a bare repository beside its worktrees, it need not be called .git. */
+static void conceal_git_dirs(const Project *project, PathRules *rules)
+{
+    const char *git_dirs[] = {project->git_dir, project->identity};
+    for (size_t i = 0; i < G_N_ELEMENTS(git_dirs); i++) {
+        const char *inside = dirs_below(project->worktree, git_dirs[i]);
+        if (inside && inside[0] && strcmp(inside, ".git") != 0)
+            path_rules_add_literal(rules, PATH_RULE_CONCEAL, inside);
+    }
+}
+
+Broker *broker_open(JailFolder *folder, Policy *policy, const char *const *environment, Gate *gate,
+                    Audit *audit, GError **error)
+{
+    Stores *stores = stores_open(folder, environment, policy->disk_bytes, error);
+    if (!stores)
+        return NULL;
+    settings_protect(stores->settings, folder->project.worktree, folder->project.identity, policy->paths);
+    conceal_git_dirs(&folder->project, policy->paths);
+
+    Broker *broker = g_atomic_rc_box_new0(Broker);
+    broker->environment = g_strdupv((GStrv)environment);
+    broker->rules = policy->paths;
+    broker->context = (PushContext){stores,
+                                    remotes_new(stores),
+                                    gate,
+                                    audit,
+                                    {.jail = folder->name,
+                                     .refuse_at_once = policy->gate_mode == GATE_MODE_DENY,
+                                     .timeout_seconds = policy->gate_timeout_seconds,
+                                     .environment = (const char *const *)broker->environment}};
+    return broker;
+}
+
+bool broker_seed(Broker *broker, GPtrArray *notices, GError **error)
+{
+    Seed seed = {NULL, NULL};
+    if (seed_guest(broker->context.stores, broker->rules, &seed, notices, error))
+        broker->home = home_new(broker->context.stores, broker->rules, broker->context.audit, &seed);
+    g_clear_pointer(&seed.refs, g_hash_table_unref);
+    g_free(seed.index_tree);
+    return broker->home != NULL;
+}
+
+static bool sync_once(Home *home, GString *guest_moves, GPtrArray *notices)
+{
+    g_autoptr(GError) error = NULL;
+    bool is_safe = home_sync(home, guest_moves, &error);
+    if (notices)
+        home_add_notices(home, notices);
+    g_autofree char *cause = is_safe ? NULL : text_visible_short(error->message, 600);
+    if (notices && cause)
+        g_ptr_array_add(notices, g_strconcat("the jail's commits could not be brought home: ", cause, NULL));
+    return is_safe;
+}
+
+bool broker_sync(Broker *broker, bool only_if_changed, GString *guest_moves, GPtrArray *notices)
+{
+    if (!broker->home)
+        return true;
+    g_autofree char *previous = g_steal_pointer(&broker->fingerprint);
+    broker->fingerprint = fingerprint_take(broker->context.stores);
+    if (only_if_changed && g_strcmp0(previous, broker->fingerprint) == 0)
+        return true;
+    return sync_once(broker->home, guest_moves, notices);
+}
+
+void broker_note_guest_gone(Broker *broker)
+{
+    home_note_guest_gone(broker->home);
+}
+
+void broker_close(Broker *broker)
+{
+    remotes_cancel(broker->context.remotes);
+    g_atomic_rc_box_release_full(broker, broker_clear);
+}
+
+bool broker_rescue(JailFolder *folder, Audit *audit, GPtrArray *notices)
+{
+    g_auto(GStrv) environment = g_get_environ();
+    Stores *stores = stores_open(folder, (const char *const *)environment, STORES_PUSH_LIMIT, NULL);
+    if (!stores)
+        return false;
+    Home *home = home_new(stores, NULL, audit, NULL);
+    bool is_safe = sync_once(home, NULL, notices);
+    home_free(home);
+    stores_free(stores);
+    return is_safe;
+}
+
+typedef enum {
+    LIST,
+    LIST_FOR_PUSH,
+    FETCH,
+    PUSH,
+    OPERATIONS,
+} Operation;
+
+static const char *const operation_names[OPERATIONS] = {"list", "list-for-push", "fetch", "push"};
+
+typedef struct {
+    Broker *broker;
+    Operation operation;
+    int fd;
+} Stream;
+
+static bool log_read(const PushContext *context, const Request *request, Operation operation, GError **error)
+{
+    const Endpoint *endpoint = request->endpoint;
+    g_autofree char *summary = g_strdup_printf(
+        "%s %s", operation == FETCH ? "Fetch from" : "List the refs of", endpoint->public_url);
+    return audit_append(context->audit,
+                        &(AuditEntry){context->terms.jail, "git",
+                                      operation == FETCH ? "git.fetch" : "git.list", endpoint->remote,
+                                      summary, .decision = "allowed", "jaild", "policy"},
+                        error) != 0;
+}
+
+static void answer_stream(const PushContext *context, Operation operation, int fd)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GString) answer = g_string_new(NULL);
+    g_autoptr(Request) request =
+        request_read(fd, context->stores->settings, operation == LIST_FOR_PUSH || operation == PUSH, &error);
+    if (request && operation == PUSH) {
+        if (push_serve(context, request, fd, &error))
+            return;
+    } else if (request && log_read(context, request, operation, &error)) {
+        if (operation == FETCH)
+            remote_fetch(context->remotes, request, answer, &error);
+        else
+            remote_list(context->remotes, request->endpoint, answer, &error);
+    }
+    if (error)
+        audit_append(context->audit,
+                     &(AuditEntry){context->terms.jail, "git", "git.error",
+                                   request ? request->endpoint->remote : NULL, error->message,
+                                   .outcome = "failed"},
+                     NULL);
+    answer_end(answer, error);
+    io_write_all(fd, answer->str, answer->len);
+}
+
+static gpointer serve_stream(gpointer data)
+{
+    g_autofree Stream *stream = data;
+    answer_stream(&stream->broker->context, stream->operation, stream->fd);
+    close(stream->fd);
+    g_atomic_int_add(&stream->broker->streams, -1);
+    g_atomic_rc_box_release_full(stream->broker, broker_clear);
+    return NULL;
+}
+
+void broker_serve(Broker *broker, const char *untrusted_operation, int fd)
+{
+    Operation operation = 0;
+    while (operation < OPERATIONS && strcmp(untrusted_operation, operation_names[operation]) != 0)
+        operation++;
+    /* Each request costs a row in the log, and perhaps a connection with the user's credentials. */
+    gint64 minute = g_get_monotonic_time() / G_TIME_SPAN_MINUTE;
+    broker->requests = minute == broker->minute ? broker->requests + 1 : 1;
+    broker->minute = minute;
+    if (operation == OPERATIONS || g_atomic_int_get(&broker->streams) >= BROKER_MAX_STREAMS ||
+        broker->requests > BROKER_MAX_REQUESTS_A_MINUTE) {
+        io_printf(fd, "say refused: a jail may make %d git requests at once, and %d a minute.\nfailed\n",
+                  BROKER_MAX_STREAMS, BROKER_MAX_REQUESTS_A_MINUTE);
+        close(fd);
+        return;
+    }
+    g_atomic_int_inc(&broker->streams);
+    Stream stream = {g_atomic_rc_box_acquire(broker), operation, fd};
+    g_thread_unref(g_thread_new("git", serve_stream, g_memdup2(&stream, sizeof stream)));
+}

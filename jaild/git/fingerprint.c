@@ -1,0 +1,57 @@
+#include "jaild/git/fingerprint.h"
+
+#include <dirent.h>
+#include <string.h>
+
+#include "common/files.h"
+#include "jaild/git/host-refs.h"
+
+/* Past these, changes are noticed only when a command ends. */
+#define MAX_ENTRIES 5000
+#define MAX_DEPTH 8
+
+typedef struct {
+    GChecksum *sum;
+    int entries_left;
+} Digest;
+
+/* Git replaces a ref by rename, so a new value is a new inode. */
+static void add_entry(Digest *digest, int parent, const char *name, int depth)
+{
+    struct stat status;
+    if (digest->entries_left-- <= 0 || fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) != 0)
+        return;
+    gint64 facts[] = {(gint64)status.st_ino, status.st_size, status.st_ctim.tv_sec, status.st_ctim.tv_nsec};
+    g_checksum_update(digest->sum, (const guchar *)facts, sizeof facts);
+    int fd = depth > 0 ? openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC) : -1;
+    DIR *folder = fd >= 0 ? fdopendir(fd) : NULL;
+    if (!folder) {
+        fd_clear(&fd);
+        return;
+    }
+    for (struct dirent *entry; digest->entries_left > 0 && (entry = readdir(folder));)
+        if (entry->d_name[0] != '.')
+            add_entry(digest, fd, entry->d_name, depth - 1);
+    closedir(folder);
+}
+
+static void add_files(GChecksum *sum, int owned_folder, const char *const *names)
+{
+    autofd int folder = owned_folder;
+    Digest digest = {sum, MAX_ENTRIES};
+    for (size_t i = 0; folder >= 0 && names[i]; i++)
+        add_entry(&digest, folder, names[i], MAX_DEPTH);
+}
+
+char *fingerprint_take(const Stores *stores)
+{
+    const Project *project = &stores->folder->project;
+    g_autofree char *shadow = stores_path(stores, FOLDER_SHADOW);
+    g_autoptr(GChecksum) sum = g_checksum_new(G_CHECKSUM_SHA1);
+    add_files(sum, files_open_beneath(shadow, ".git", O_PATH | O_DIRECTORY),
+              GIT_ARGS("HEAD", "index", "config", "packed-refs", "rebase-merge", "MERGE_HEAD", "refs",
+                       "worktrees"));
+    add_files(sum, open(project->git_dir, O_PATH | O_CLOEXEC), GIT_ARGS("HEAD", "index"));
+    add_files(sum, open(project->identity, O_PATH | O_CLOEXEC), GIT_ARGS("packed-refs", "reftable", "refs"));
+    return g_strdup_printf("%s %d", g_checksum_get_string(sum), host_is_busy(stores));
+}

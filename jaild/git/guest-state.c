@@ -1,0 +1,149 @@
+#include "jaild/git/guest-state.h"
+
+#include <string.h>
+
+#include "common/files.h"
+
+#define HEAD_LIMIT 512
+#define REFLOG_LIMIT ((size_t)4 << 20)
+#define INDEX_LIMIT ((guint64)512 << 20)
+
+void guest_state_free(GuestState *state)
+{
+    g_clear_pointer(&state->refs, g_hash_table_unref);
+    g_free(state->index_tree);
+    g_hash_table_unref(state->stashes);
+    g_hash_table_unref(state->detached);
+    g_hash_table_unref(state->upstreams);
+    g_free(state);
+}
+
+static bool exists(const char *shadow, const char *path)
+{
+    autofd int fd = files_open_beneath(shadow, path, O_PATH | O_NOFOLLOW);
+    return fd >= 0;
+}
+
+/* Each line of the stash's reflog is "OLD NEW ...", and each NEW is a stash. */
+static void read_stashes(const char *shadow, Ids *stashes)
+{
+    g_autofree char *untrusted_log = files_read_beneath(shadow, ".git/logs/refs/stash", REFLOG_LIMIT);
+    g_auto(GStrv) lines = g_strsplit(untrusted_log ? untrusted_log : "", "\n", GUEST_STATE_MAX_EXTRAS);
+    for (size_t i = 0; lines[i]; i++) {
+        g_auto(GStrv) words = g_strsplit(lines[i], " ", 3);
+        ids_add(stashes, words[0] ? words[1] : NULL);
+    }
+}
+
+static const char *unfinished_operation(const char *shadow)
+{
+    static const char *const marks[][2] = {{".git/rebase-merge", "rebase"},
+                                           {".git/rebase-apply", "rebase"},
+                                           {".git/MERGE_HEAD", "merge"},
+                                           {".git/CHERRY_PICK_HEAD", "cherry-pick"},
+                                           {".git/REVERT_HEAD", "revert"}};
+    for (size_t i = 0; i < G_N_ELEMENTS(marks); i++)
+        if (exists(shadow, marks[i][0]))
+            return marks[i][1];
+    return NULL;
+}
+
+/* An autostash is the user's uncommitted work, and while the operation lasts it exists nowhere else. */
+static void read_loose_commits(const char *folder, const char *git_dir, GuestState *state)
+{
+    static const struct {
+        const char *file;
+        bool is_stash;
+    } places[] = {{"HEAD", false},
+                  {"MERGE_HEAD", false},
+                  {"MERGE_AUTOSTASH", true},
+                  {"rebase-merge/autostash", true},
+                  {"rebase-apply/autostash", true}};
+    for (size_t i = 0; i < G_N_ELEMENTS(places); i++) {
+        g_autofree char *path = g_build_filename(git_dir, places[i].file, NULL);
+        g_autofree char *untrusted_id = files_read_beneath(folder, path, HEAD_LIMIT);
+        ids_add(places[i].is_stash ? state->stashes : state->detached,
+                untrusted_id ? g_strchomp(untrusted_id) : NULL);
+    }
+}
+
+static void read_nested_worktrees(const char *shadow, GuestState *state)
+{
+    autofd int fd = files_open_beneath(shadow, ".git/worktrees", O_RDONLY | O_DIRECTORY);
+    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
+    g_autoptr(GDir) worktrees = fd >= 0 ? g_dir_open(path, 0, NULL) : NULL;
+    const char *name = NULL;
+    for (int count = 0; worktrees && count < GUEST_STATE_MAX_EXTRAS && (name = g_dir_read_name(worktrees));
+         count++)
+        read_loose_commits(path, name, state);
+}
+
+/* Git must lock an index to make a tree of it, so it gets a copy, in the view's one writable folder. */
+static char *read_index_tree(const Stores *stores, const char *shadow)
+{
+    g_autofree char *copy = stores_path(stores, FOLDER_VIEW "/objects/index");
+    autofd int index = files_open_beneath(shadow, ".git/index", O_RDONLY);
+    if (index < 0 || !files_copy(index, copy, INDEX_LIMIT, NULL))
+        return NULL;
+    g_autofree char *untrusted_tree =
+        repo_line(stores->view, &(GitCall){.variable = "GIT_INDEX_FILE", "/" FOLDER_VIEW "/objects/index"},
+                  GIT_ARGS("write-tree", "--missing-ok"), NULL);
+    return untrusted_tree && refs_is_id(untrusted_tree) ? g_steal_pointer(&untrusted_tree) : NULL;
+}
+
+static void read_upstreams(const Stores *stores, Refs *upstreams)
+{
+    g_autoptr(GString) output =
+        repo_output(stores->view, &(GitCall){.bounds.output_limit = REFLOG_LIMIT},
+                    GIT_ARGS("config", "--file", "/guest/.git/config", "--no-includes", "-z", "--get-regexp",
+                             "^branch\\..*\\.(remote|merge)$"),
+                    NULL);
+    g_autoptr(GPtrArray) records = output ? repo_records(output, '\0') : g_ptr_array_new();
+    for (guint i = 0; i < records->len; i++) {
+        g_auto(GStrv) sides = g_strsplit(records->pdata[i], "\n", 2);
+        if (sides[0])
+            refs_set(upstreams, sides[0], sides[1]);
+    }
+}
+
+static bool read_refs(const Stores *stores, const char *shadow, GuestState *state, GError **error)
+{
+    g_autofree char *view = stores_path(stores, FOLDER_VIEW);
+    g_autofree char *untrusted_head = files_read_beneath(shadow, ".git/HEAD", HEAD_LIMIT);
+    if (exists(shadow, ".git/reftable"))
+        return fail(error, "the guest's refs are in the reftable format");
+    if (!untrusted_head)
+        return fail(error, "the guest's .git/HEAD cannot be read");
+    return files_write_text(view, "HEAD", untrusted_head, error) &&
+           (state->refs = refs_read(stores->view, NULL, error));
+}
+
+GuestState *guest_state_read(Stores *stores, GError **error)
+{
+    g_autofree char *shadow = stores_path(stores, FOLDER_SHADOW);
+    if (!exists(shadow, ".git"))
+        return NULL;
+    g_autoptr(GuestState) state = g_new(GuestState, 1);
+    *state = (GuestState){.stashes = ids_new(), .detached = ids_new(), .upstreams = refs_new()};
+    state->unfinished = unfinished_operation(shadow);
+    state->is_replaced = !exists(shadow, ".git/" FOLDER_SEED_MARK);
+    if (!read_refs(stores, shadow, state, error))
+        return NULL;
+    read_stashes(shadow, state->stashes);
+    read_loose_commits(shadow, ".git", state);
+    read_nested_worktrees(shadow, state);
+    read_upstreams(stores, state->upstreams);
+
+    g_autoptr(Ids) tips = ids_new();
+    ids_add_refs(tips, state->refs);
+    ids_add_all(tips, state->stashes);
+    ids_add_all(tips, state->detached);
+    if (!stores_import(stores, tips, error))
+        return NULL;
+
+    /* Apart, so that a broken index does not keep the commits from coming home. */
+    state->index_tree = read_index_tree(stores, shadow);
+    if (!stores_import_tree(stores, state->index_tree, refs_head_commit(state->refs)))
+        g_clear_pointer(&state->index_tree, g_free);
+    return g_steal_pointer(&state);
+}

@@ -1,0 +1,201 @@
+#include "jaild/git/push.h"
+
+#include <string.h>
+
+#include "common/text.h"
+#include "jaild/gate/story.h"
+#include "jaild/git/host-refs.h"
+#include "jaild/git/push-review.h"
+#include "jaild/git/url.h"
+#include "jaild/mailbox.h"
+
+/* The remote would get pointers to files that it does not have. */
+static bool refuse_lfs(const Stores *stores, Ids *tips, Refs *listing, GError **error)
+{
+    g_autofree char *lfs_store = g_build_filename(stores->folder->project.identity, "lfs", "objects", NULL);
+    g_autoptr(Ids) on_remote = ids_new();
+    ids_add_refs(on_remote, listing);
+    g_autoptr(GString) range = access(lfs_store, F_OK) == 0 ? ids_range(tips, on_remote) : NULL;
+    if (!range)
+        return true;
+    g_autofree char *commit =
+        repo_line(stores->quarantine, GIT_INPUT(range),
+                  GIT_ARGS("log", "--max-count=1", "--format=%h", "--no-renames", "--diff-filter=AM",
+                           "-G^oid sha256:[0-9a-f]{64}$", "--ignore-missing", "--stdin"),
+                  error);
+    return commit && (!commit[0] || fail(error,
+                                         "refused: commit %s has Git LFS files, which a jail cannot upload "
+                                         "yet. Ask the user to push it from the host.",
+                                         commit));
+}
+
+/* Takes the objects, and fetches what the push would overwrite, so that the prompt can name it. */
+static PushReview *freeze(const PushContext *context, const Request *request, int stream, GError **error)
+{
+    g_autoptr(Refs) listing = remote_last_listing(context->remotes, request->endpoint);
+    g_autoptr(Ids) tips = ids_new();
+    g_autoptr(Ids) overwritten = ids_new();
+    bool is_current = listing && request->updates->len > 0;
+    for (guint i = 0; i < request->updates->len; i++) {
+        const Update *update = request->updates->pdata[i];
+        is_current = is_current && g_strcmp0(update->old_id, refs_get(listing, update->ref)) == 0;
+        ids_add(tips, update->new_id);
+        ids_add(overwritten, update->old_id);
+    }
+    if (!is_current) {
+        fail(error, "refused: the push is not based on what the remote has now. Fetch, and push again.");
+        return NULL;
+    }
+    Request fetch = {request->endpoint, .wants = overwritten};
+    g_autofree char *identity = remote_identity(context->remotes, request->endpoint);
+    if (!remote_fetch(context->remotes, &fetch, NULL, error) ||
+        !stores_receive(context->stores, stream, tips, error) ||
+        !refuse_lfs(context->stores, tips, listing, error))
+        return NULL;
+    return push_review_new(context->stores, request, listing, identity, error);
+}
+
+/* What approval would run, exactly. It goes to the log, and tells a repeat from a new push. */
+static char *exact_form(const Request *request)
+{
+    GString *text = g_string_new(request->is_atomic ? "Exactly, and atomically:" : "Exactly:");
+    for (guint i = 0; i < request->updates->len; i++) {
+        const Update *update = request->updates->pdata[i];
+        g_autofree char *ref = text_visible(update->ref);
+        g_string_append_printf(text, "\n  %s %s -> %s", ref, update->old_id ? update->old_id : "none",
+                               update->new_id ? update->new_id : "none");
+    }
+    return g_string_free(text, FALSE);
+}
+
+static void tell_news(const char *sentence, gpointer story)
+{
+    g_autoptr(GString) answer = g_string_new(NULL);
+    answer_say(answer, sentence);
+    story_tell(story, answer->str);
+}
+
+/* Porcelain lines are "FLAG <tab> FROM:TO <tab> SUMMARY". Returns each ref's summary, "" for success. */
+static Refs *read_results(GString *porcelain, const Settings *settings)
+{
+    Refs *results = refs_new();
+    g_autoptr(GPtrArray) lines = repo_records(porcelain, '\n');
+    for (guint i = 0; i < lines->len; i++) {
+        g_auto(GStrv) fields = g_strsplit(lines->pdata[i], "\t", 3);
+        if (g_strv_length(fields) != 3 || !strchr(fields[1], ':'))
+            continue;
+        g_autofree char *summary = url_redact(fields[2], settings->secrets);
+        g_autofree char *shown = text_visible_short(summary, 120);
+        refs_set(results, strchr(fields[1], ':') + 1, fields[0][0] == '!' ? shown : "");
+    }
+    return results;
+}
+
+/* Returns the outcome. A connection that was lost may have been lost after the remote took the push. */
+static const char *carry_out(const PushContext *context, const Request *request, GString *answer,
+                             GString *report)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(ProcessResult) result = remote_push(context->remotes, request, &error);
+    g_autoptr(Refs) results = result ? read_results(result->output, context->stores->settings) : refs_new();
+    g_autoptr(Refs) pushed = refs_new();
+    const char *words = result ? g_strstrip(result->errors->str) : error->message;
+    bool is_unknown = !result || result->status > 128 || strstr(words, "hung up unexpectedly");
+    answer_say(answer, words);
+    for (guint i = 0; i < request->updates->len; i++) {
+        const Update *update = request->updates->pdata[i];
+        const char *failure = refs_get(results, update->ref);
+        if (failure && !failure[0]) {
+            g_string_append_printf(answer, "ok %s\n", update->ref);
+            refs_set(pushed, update->ref, update->new_id ? update->new_id : "");
+        } else {
+            is_unknown |= failure && strstr(failure, "[remote failure]");
+            failure = failure ? failure : "the host's push failed";
+            g_string_append_printf(answer, "error %s %s\n", update->ref, failure);
+        }
+        g_string_append_printf(report, "%s: %s\n", update->ref, failure[0] ? failure : "pushed");
+    }
+    g_string_append(report, words);
+    host_track_remotes(context->stores, request->endpoint->remote, pushed);
+    if (g_hash_table_size(pushed) == request->updates->len)
+        return "succeeded";
+    return is_unknown ? "unknown" : "failed";
+}
+
+static void run_approved(const PushContext *context, const Request *request, const PushReview *review,
+                         gint64 id, Story *story)
+{
+    g_autoptr(GString) answer = g_string_new(NULL);
+    g_autoptr(GString) report = g_string_new(NULL);
+    tell_news("approved; pushing from the host.", story);
+    const char *outcome = carry_out(context, request, answer, report);
+    bool succeeded = strcmp(outcome, "succeeded") == 0;
+    g_autofree char *sentence = g_strdup_printf(
+        "request %" G_GINT64_FORMAT " (%s) %s.", id, review->summary,
+        strcmp(outcome, "unknown") == 0 ? "may or may not have reached the remote; fetch to see" : outcome);
+    g_autoptr(GError) error = NULL;
+    if (!audit_append(context->audit,
+                      &(AuditEntry){context->terms.jail, "push", review->operation, review->target,
+                                    review->summary, report->str, .outcome = outcome, .request = id},
+                      &error))
+        g_printerr("cannot log that %s %s\n", sentence, error->message);
+    answer_say(answer, sentence);
+    g_string_append(answer, succeeded ? "done\n" : "failed\n");
+    if (!story_end(story, answer->str) && !succeeded)
+        mailbox_post(context->stores->folder->project.worktree, sentence);
+}
+
+static void see_through(const PushContext *context, const Request *request, const PushReview *review,
+                        Ticket *ticket, Story *story)
+{
+    gint64 id = gate_ticket_id(ticket);
+    g_autofree char *waiting =
+        g_strdup_printf("waiting for approval %" G_GINT64_FORMAT
+                        ": %s.\nThe user answers on the host. If you stop waiting, the push "
+                        "stays queued; `jail wait %" G_GINT64_FORMAT "` gives the answer.",
+                        id, review->summary, id);
+    tell_news(waiting, story);
+    g_autoptr(GError) refusal = NULL;
+    if (gate_wait(ticket, tell_news, story, &refusal)) {
+        run_approved(context, request, review, id, story);
+        return;
+    }
+    g_autoptr(GString) answer = g_string_new(NULL);
+    for (guint i = 0; i < request->updates->len; i++)
+        g_string_append_printf(answer, "error %s not approved\n",
+                               ((Update *)request->updates->pdata[i])->ref);
+    g_prefix_error(&refusal, "nothing was pushed. Request %" G_GINT64_FORMAT " is ", id);
+    answer_end(answer, refusal);
+    story_end(story, answer->str);
+}
+
+bool push_serve(const PushContext *context, const Request *request, int stream, GError **error)
+{
+    g_autoptr(PushReview) review = freeze(context, request, stream, error);
+    if (!review)
+        return false;
+    g_autofree char *exact = exact_form(request);
+    g_autofree char *key = g_strjoin("\n", request->endpoint->public_url, exact, NULL);
+    const char *owner = context->stores->folder->path;
+    GateRequest asked = context->terms;
+    asked.kind = "push";
+    asked.operation = review->operation;
+    asked.target = review->target;
+    asked.summary = review->summary;
+    asked.detail = review->detail;
+    asked.frozen = exact;
+    asked.destructive = review->destructive;
+
+    /* Of two equal pushes at once, the second must find the first. */
+    static GMutex opening;
+    g_mutex_lock(&opening);
+    bool is_repeat = story_follow_key(owner, key, stream);
+    Ticket *ticket = is_repeat ? NULL : gate_open(context->gate, &asked, error);
+    Story *story = ticket ? story_begin(gate_ticket_id(ticket), owner, key) : NULL;
+    g_mutex_unlock(&opening);
+    if (story) {
+        story_follow_key(owner, key, stream);
+        see_through(context, request, review, ticket, story);
+    }
+    return is_repeat || story;
+}

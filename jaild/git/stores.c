@@ -1,0 +1,398 @@
+#include "jaild/git/stores.h"
+
+#include <string.h>
+
+#include "common/channel.h"
+#include "common/dirs.h"
+#include "common/files.h"
+#include "common/host-tools.h"
+#include "common/io.h"
+#include "common/units.h"
+#include "jaild/git/cache.h"
+
+/* As git's own fetch does, so that a day's commits do not become a thousand packs. */
+#define FEW_OBJECTS 100
+#define VIEW_TIMEOUT_SECONDS 120
+
+char *stores_path(const Stores *stores, const char *name)
+{
+    return g_build_filename(stores->folder->path, name, NULL);
+}
+
+const char *stores_format_config(const Stores *stores)
+{
+    return settings_uses_sha256(stores->settings)
+               ? "[extensions]\nobjectformat = sha256\n[core]\nrepositoryformatversion = 1\n"
+               : "[core]\nrepositoryformatversion = 0\n";
+}
+
+static bool create_bare(const Stores *stores, const char *name, const char *alternates, GError **error)
+{
+    g_autofree char *path = stores_path(stores, name);
+    g_autofree char *config = g_strconcat(stores_format_config(stores), "bare = true\n", NULL);
+    g_autofree char *packs = g_build_filename(path, "objects", "pack", NULL);
+    g_autofree char *refs = g_build_filename(path, "refs", NULL);
+    bool is_view = strcmp(name, FOLDER_VIEW) == 0;
+    return files_write_text(path, "config", config, error) && dirs_make(packs, error) &&
+           (is_view ||
+            (files_write_text(path, "HEAD", "ref: refs/heads/none\n", error) && dirs_make(refs, error))) &&
+           (!alternates || files_write_text(path, "objects/info/alternates", alternates, error));
+}
+
+/* The links in the view lead to /guest, which exists only in the sandbox; whatever the guest has put in
+ * their way is resolved there too. */
+static bool create_repositories(const Stores *stores, GError **error)
+{
+    static const char *const links[][3] = {
+        {FOLDER_VIEW, "refs", "/guest/.git/refs"},
+        {FOLDER_VIEW, "packed-refs", "/guest/.git/packed-refs"},
+        {FOLDER_VIEW, "shallow", "../" FOLDER_SHARED "/shallow"},
+        {FOLDER_QUARANTINE, "shallow", "../" FOLDER_SHARED "/shallow"},
+    };
+    if (!create_bare(stores, FOLDER_SHARED, NULL, error) ||
+        !create_bare(stores, FOLDER_QUARANTINE, "../../" FOLDER_SHARED_OBJECTS "\n", error) ||
+        !create_bare(stores, FOLDER_VIEW, "/guest/.git/objects\n../../" FOLDER_QUARANTINE "/objects\n",
+                     error))
+        return false;
+    for (size_t i = 0; i < G_N_ELEMENTS(links); i++) {
+        g_autofree char *path = g_build_filename(stores->folder->path, links[i][0], links[i][1], NULL);
+        if (symlink(links[i][2], path) != 0 && errno != EEXIST)
+            return fail_errno(error, "cannot create %s", path);
+    }
+    return true;
+}
+
+static void bind_own(Sandbox *sandbox, const Stores *stores, SandboxAccess access, const char *name)
+{
+    g_autofree char *path = stores_path(stores, name);
+    g_autofree char *inside = g_strconcat("/", name, NULL);
+    sandbox_bind(sandbox, access, path, inside);
+}
+
+static Repo *confine(const Stores *stores, bool is_view, GError **error)
+{
+    Sandbox *sandbox = sandbox_new(error);
+    if (!sandbox)
+        return NULL;
+    bind_own(sandbox, stores, SANDBOX_READ, FOLDER_SHARED);
+    bind_own(sandbox, stores, SANDBOX_READ, FOLDER_QUARANTINE);
+    if (!is_view) {
+        bind_own(sandbox, stores, SANDBOX_WRITE, FOLDER_QUARANTINE "/objects/pack");
+        return repo_new("/" FOLDER_QUARANTINE, repo_plain_environment(), sandbox);
+    }
+    g_autofree char *shadow = stores_path(stores, FOLDER_SHADOW);
+    g_autofree char *objects = stores_path(stores, FOLDER_SHARED_OBJECTS);
+    bind_own(sandbox, stores, SANDBOX_READ, FOLDER_VIEW);
+    bind_own(sandbox, stores, SANDBOX_WRITE, FOLDER_VIEW "/objects");
+    sandbox_bind(sandbox, SANDBOX_READ, shadow, "/guest");
+    sandbox_bind(sandbox, SANDBOX_READ, objects, GUEST_OBJECTS);
+    Repo *view = repo_new("/" FOLDER_VIEW, repo_plain_environment(), sandbox);
+    view->timeout_seconds = VIEW_TIMEOUT_SECONDS;
+    return view;
+}
+
+static bool open_repositories(Stores *stores, const char *const *environment, GError **error)
+{
+    const Project *project = &stores->folder->project;
+    stores->host = repo_new(project->git_dir, host_tools_environment(environment, project->worktree), NULL);
+    stores->host->folder = g_strdup(project->worktree);
+    if (!(stores->settings = settings_read(stores->host, error)) || !create_repositories(stores, error))
+        return false;
+    stores->is_partial = settings_is_partial_clone(stores->settings);
+    stores->empty_tree = settings_uses_sha256(stores->settings)
+                             ? "6ef19b41225c5369f1c104d45d8d85efa9b057b53b14b4b9b939dd74decc5321"
+                             : "4b825dc642cb6eb9a060e54bf8d69288fbee4904";
+
+    g_autofree char *shared = stores_path(stores, FOLDER_SHARED);
+    stores->shared = repo_new(shared, repo_plain_environment(), NULL);
+    g_autoptr(Refs) known =
+        folder_is_seeded(stores->folder) ? refs_read(stores->shared, NULL, error) : refs_new();
+    if (!known)
+        return false;
+    ids_add_refs(stores->in_shared, known);
+    ids_add_refs(stores->in_quarantine, known);
+    return (stores->quarantine = confine(stores, false, error)) &&
+           (stores->view = confine(stores, true, error));
+}
+
+Stores *stores_open(JailFolder *folder, const char *const *environment, guint64 byte_limit, GError **error)
+{
+    Stores *stores = g_new(Stores, 1);
+    *stores = (Stores){folder_ref(folder), .in_shared = ids_new(), .in_quarantine = ids_new(),
+                       .self_tracked = refs_new(), .bytes_left = byte_limit};
+    g_rec_mutex_init(&stores->lock);
+    if (!open_repositories(stores, environment, error))
+        g_clear_pointer(&stores, stores_free);
+    return stores;
+}
+
+void stores_free(Stores *stores)
+{
+    g_clear_pointer(&stores->settings, settings_free);
+    g_clear_pointer(&stores->host, repo_free);
+    g_clear_pointer(&stores->shared, repo_free);
+    g_clear_pointer(&stores->quarantine, repo_free);
+    g_clear_pointer(&stores->view, repo_free);
+    g_hash_table_unref(stores->in_shared);
+    g_hash_table_unref(stores->in_quarantine);
+    g_hash_table_unref(stores->self_tracked);
+    g_rec_mutex_clear(&stores->lock);
+    folder_unref(stores->folder);
+    g_free(stores);
+}
+
+/* Refs for the tips in `shared` let a fetch tell the remote what we already have. */
+static char *known_ref(const char *id)
+{
+    return g_strconcat("refs/tags/known/", id, NULL);
+}
+
+static void add_known_ref(gpointer id, gpointer value, gpointer refs)
+{
+    g_hash_table_insert(refs, known_ref(id), g_strdup(id));
+}
+
+bool stores_fill(Stores *stores, Refs *host_refs, GError **error)
+{
+    g_autoptr(GRecMutexLocker) locker = g_rec_mutex_locker_new(&stores->lock);
+    const Project *project = &stores->folder->project;
+    g_autofree char *shallow = files_read_beneath(project->identity, "shallow", GIT_OUTPUT_LIMIT);
+    g_autofree char *packs = stores_path(stores, FOLDER_SHARED_OBJECTS "/pack");
+    ids_add_refs(stores->in_shared, host_refs);
+    ids_add_refs(stores->in_quarantine, host_refs);
+    g_autoptr(Refs) known = refs_new();
+    g_hash_table_foreach(stores->in_shared, add_known_ref, known);
+    return (!shallow || files_write_text(stores->shared->git_dir, "shallow", shallow, error)) &&
+           cache_lend(stores->host, project->identity, host_refs, shallow, stores->is_partial, packs,
+                      error) &&
+           refs_write_packed(known, stores->shared->git_dir, error);
+}
+
+bool stores_note_fetched(Stores *stores, Ids *tips, GError **error)
+{
+    g_autoptr(GRecMutexLocker) locker = g_rec_mutex_locker_new(&stores->lock);
+    GHashTableIter iterator;
+    gpointer id;
+    for (g_hash_table_iter_init(&iterator, tips); g_hash_table_iter_next(&iterator, &id, NULL);) {
+        g_autofree char *name = known_ref(id);
+        g_autofree char *line = g_strconcat(id, "\n", NULL);
+        if (!g_hash_table_contains(stores->in_shared, id) &&
+            !files_write_text(stores->shared->git_dir, name, line, error))
+            return false;
+        ids_add(stores->in_shared, id);
+        ids_add(stores->in_quarantine, id);
+    }
+    return true;
+}
+
+static int open_spool(const Stores *stores, GError **error)
+{
+    g_autofree char *path = stores_path(stores, "pack-XXXXXX");
+    int fd = g_mkstemp_full(path, O_RDWR | O_CLOEXEC, 0600);
+    if (fd < 0)
+        fail_errno(error, "cannot store a pack in %s", stores->folder->path);
+    unlink(path);
+    return fd;
+}
+
+/* A pack's header is "PACK", a version and a count. */
+static guint32 count_objects(int pack)
+{
+    guint32 header[3];
+    return pread(pack, header, sizeof header, 0) == sizeof header ? GUINT32_FROM_BE(header[2]) : 0;
+}
+
+static int make_pack(const Stores *stores, const Repo *from, const GString *range, bool flat, guint64 limit,
+                     GError **error)
+{
+    autofd int pack = open_spool(stores, error);
+    GitCall call = {range, .bounds = {.output_limit = MAX(limit, 1), .output_file = pack}};
+    const char *missing = stores->is_partial ? "--missing=allow-any" : "--missing=error";
+    return pack >= 0 && repo_do(from, &call,
+                                GIT_ARGS("pack-objects", "--revs", "--stdout", "-q", "--delta-base-offset",
+                                         missing, flat ? "--no-reuse-delta" : NULL, "--window=0"),
+                                error)
+               ? g_steal_fd(&pack)
+               : -1;
+}
+
+static bool store_pack(const Stores *stores, const Repo *to, int pack, bool loose, GError **error)
+{
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_strv_builder_add_many(builder, loose ? "unpack-objects" : "index-pack", loose ? "-q" : "--stdin", NULL);
+    if (to == stores->quarantine)
+        g_strv_builder_add(builder, stores->is_partial ? "--fsck-objects" : "--strict");
+    else if (stores->is_partial)
+        g_strv_builder_add(builder, "--promisor");
+    g_auto(GStrv) arguments = g_strv_builder_end(builder);
+    lseek(pack, 0, SEEK_SET);
+    return count_objects(pack) == 0 ||
+           repo_do(to, &(GitCall){.input_file = pack}, (const char *const *)arguments, error);
+}
+
+/* A shallow receiver has its tips but not all that they reach. Returns whether it is shallow. */
+static bool add_shallow_ends(GString *range, const char *receiver)
+{
+    g_autofree char *shallow = files_read_beneath(receiver, "shallow", GIT_OUTPUT_LIMIT);
+    g_auto(GStrv) ids = g_strsplit(shallow ? shallow : "", "\n", -1);
+    for (size_t i = 0; ids[i]; i++)
+        if (refs_is_id(ids[i]))
+            g_string_append_printf(range, "--shallow %s\n", ids[i]);
+    return shallow != NULL;
+}
+
+static bool has_few_objects(const Stores *stores, int pack)
+{
+    return count_objects(pack) < FEW_OBJECTS && !stores->is_partial;
+}
+
+static bool copy_to_shared(const Stores *stores, GString *range, GError **error)
+{
+    add_shallow_ends(range, stores->shared->git_dir);
+    autofd int pack = make_pack(stores, stores->host, range, false, G_MAXUINT64, error);
+    return pack >= 0 && store_pack(stores, stores->shared, pack, has_few_objects(stores, pack), error);
+}
+
+static bool charge(Stores *stores, int pack, GError **error)
+{
+    guint64 size = (guint64)lseek(pack, 0, SEEK_END);
+    if (size > stores->bytes_left)
+        return fail(error, "the jail's commits have passed its disk limit");
+    stores->bytes_left -= size;
+    return true;
+}
+
+static bool check_complete(const Stores *stores, const Repo *repo, const GString *range, GError **error)
+{
+    /* In a partial clone, only what the remote has promised may be missing. */
+    return !range ||
+           repo_do(repo, GIT_INPUT(range),
+                   stores->is_partial ? GIT_ARGS("-c", "remote.up.promisor=true", "rev-list", "--objects",
+                                                 "--quiet", "--missing=allow-promisor", "--stdin")
+                                      : GIT_ARGS("rev-list", "--objects", "--quiet", "--stdin"),
+                   error);
+}
+
+/* The host's gc may have taken a tip that we know, and git refuses to exclude what it does not have. */
+static Ids *present_in(const Repo *repo, Ids *ids, GError **error)
+{
+    g_autoptr(Ids) none = ids_new();
+    g_autoptr(GString) list = ids_range(ids, none);
+    if (!list)
+        return g_steal_pointer(&none);
+    g_autoptr(GString) found =
+        repo_output(repo, GIT_INPUT(list), GIT_ARGS("cat-file", "--batch-check=%(objectname)"), error);
+    if (!found)
+        return NULL;
+    Ids *present = ids_new();
+    g_autoptr(GPtrArray) lines = repo_records(found, '\n');
+    for (guint i = 0; i < lines->len; i++)
+        ids_add(present, lines->pdata[i]);
+    return present;
+}
+
+bool stores_share(Stores *stores, Refs *host_refs, GError **error)
+{
+    g_autoptr(Ids) tips = ids_new();
+    ids_add_refs(tips, host_refs);
+    g_autoptr(GRecMutexLocker) locker = g_rec_mutex_locker_new(&stores->lock);
+    g_autoptr(GString) anything_new = ids_range(tips, stores->in_shared);
+    if (!anything_new)
+        return true;
+    g_autoptr(Ids) common = present_in(stores->host, stores->in_shared, error);
+    g_autoptr(GString) range = common ? ids_range(tips, common) : NULL;
+    return range && copy_to_shared(stores, range, error) && stores_note_fetched(stores, tips, error);
+}
+
+bool stores_share_index(Stores *stores, Ids *objects, const char *head_tree, GError **error)
+{
+    g_autoptr(GRecMutexLocker) locker = g_rec_mutex_locker_new(&stores->lock);
+    g_autoptr(Ids) none = ids_new();
+    g_autoptr(GString) range = ids_range(objects, none);
+    if (!range)
+        return true;
+    g_string_append_printf(range, "^%s\n", head_tree);
+    if (!copy_to_shared(stores, range, error))
+        return false;
+    if (g_hash_table_size(objects) == 1)
+        ids_add_all(stores->in_quarantine, objects);
+    return true;
+}
+
+static bool admit(Stores *stores, int pack, Ids *tips, GError **error)
+{
+    g_autoptr(GRecMutexLocker) locker = g_rec_mutex_locker_new(&stores->lock);
+    g_autoptr(GString) range = ids_range(tips, stores->in_quarantine);
+    if (!charge(stores, pack, error) || !store_pack(stores, stores->quarantine, pack, false, error) ||
+        !check_complete(stores, stores->quarantine, range, error))
+        return false;
+    ids_add_all(stores->in_quarantine, tips);
+    return true;
+}
+
+static guint64 room(Stores *stores)
+{
+    g_autoptr(GRecMutexLocker) locker = g_rec_mutex_locker_new(&stores->lock);
+    return stores->bytes_left;
+}
+
+bool stores_receive(Stores *stores, int untrusted_stream, Ids *tips, GError **error)
+{
+    autofd int pack = open_spool(stores, error);
+    if (pack < 0)
+        return false;
+    guint64 limit = MIN(room(stores), STORES_PUSH_LIMIT);
+    if (!io_copy(untrusted_stream, pack, limit)) {
+        g_autofree char *size = units_format_size(limit);
+        return errno == EFBIG ? fail(error, "the objects are over the limit of %s", size)
+                              : fail_errno(error, "cannot store the objects");
+    }
+    return admit(stores, pack, tips, error);
+}
+
+bool stores_import(Stores *stores, Ids *tips, GError **error)
+{
+    g_autoptr(GRecMutexLocker) locker = g_rec_mutex_locker_new(&stores->lock);
+    g_autoptr(GString) range = ids_range(tips, stores->in_quarantine);
+    if (!range)
+        return true;
+    autofd int pack = make_pack(stores, stores->view, range, false, stores->bytes_left, error);
+    return pack >= 0 && admit(stores, pack, tips, error);
+}
+
+bool stores_import_tree(Stores *stores, const char *tree, const char *head)
+{
+    g_autoptr(GRecMutexLocker) locker = g_rec_mutex_locker_new(&stores->lock);
+    /* Excluding a commit excludes its tree only for commits that descend from it. */
+    g_autofree char *name = head ? g_strconcat(head, "^{tree}", NULL) : NULL;
+    g_autofree char *head_tree =
+        name && tree && !g_hash_table_contains(stores->in_quarantine, tree)
+            ? repo_line(stores->quarantine, GIT_PLAIN, GIT_ARGS("rev-parse", name), NULL)
+            : NULL;
+    ids_add(stores->in_quarantine, head_tree);
+    g_autoptr(Ids) tips = ids_new();
+    ids_add(tips, tree);
+    return tree && stores_import(stores, tips, NULL);
+}
+
+bool stores_bring_home(Stores *stores, Ids *tips, Ids *host_tips, const char *host_tree, GError **error)
+{
+    g_autoptr(GRecMutexLocker) locker = g_rec_mutex_locker_new(&stores->lock);
+    g_autoptr(GString) range = ids_range(tips, host_tips);
+    if (!range)
+        return true;
+    g_autoptr(GString) request = g_string_new(range->str);
+    if (host_tree)
+        g_string_append_printf(request, "^%s^{tree}\n", host_tree);
+    bool is_shallow = add_shallow_ends(request, stores->folder->project.identity);
+
+    autofd int pack = make_pack(stores, stores->quarantine, request, false, stores->bytes_left, error);
+    bool loose = pack >= 0 && has_few_objects(stores, pack);
+    /* Without deltas, the pack's size is what the loose objects will take, and so the limit holds. */
+    if (loose && count_objects(pack) > 0) {
+        fd_clear(&pack);
+        pack = make_pack(stores, stores->quarantine, request, true, stores->bytes_left, error);
+    }
+    return pack >= 0 && charge(stores, pack, error) && store_pack(stores, stores->host, pack, loose, error) &&
+           (!is_shallow || check_complete(stores, stores->host, range, error));
+}

@@ -1,0 +1,65 @@
+/* The object stores of one jail, and the only ways by which objects pass between them.
+ *
+ *   host --> shared <-- remotes        shared: what the guest may read; it borrows from nothing
+ *   guest --> quarantine --> host      quarantine: what the guest gave, checked; it borrows from shared
+ *
+ * Nothing enters quarantine unless all that it refers to is in quarantine or shared, so a guest cannot
+ * name an object of the host's that it was not given. Safe to use from several threads. */
+#pragma once
+
+#include "jaild/folder.h"
+#include "jaild/git/refs.h"
+#include "jaild/git/settings.h"
+
+#define STORES_PUSH_LIMIT ((guint64)2 << 30)
+
+typedef struct {
+    JailFolder *folder;
+    Settings *settings;
+    Repo *host;
+    Repo *shared;
+    Repo *quarantine; /* confined */
+    Repo *view;       /* confined: the guest's refs and objects under our own configuration */
+    const char *empty_tree;
+    bool is_partial;
+
+    GRecMutex lock;
+    Ids *in_shared;     /* tips whose whole history is there */
+    Ids *in_quarantine; /* likewise, counting what it borrows */
+    Refs *self_tracked; /* the host's remote-tracking refs that the guest's own fetch or push set */
+    guint64 bytes_left; /* of what the guest may yet add to quarantine and the host */
+} Stores;
+
+/* `environment` is the caller's. Creates the repositories, unless a crash left them. */
+Stores *stores_open(JailFolder *folder, const char *const *environment, guint64 byte_limit, GError **error);
+void stores_free(Stores *stores);
+
+char *stores_path(const Stores *stores, const char *name);
+
+/* The [core] and [extensions] lines that make a new repository fit the host's objects. */
+const char *stores_format_config(const Stores *stores);
+
+/* Fills `shared` with what the host's refs reach, through the project's cache. */
+bool stores_fill(Stores *stores, Refs *host_refs, GError **error);
+
+/* Adds more of the host's objects to `shared`. */
+bool stores_share(Stores *stores, Refs *host_refs, GError **error);
+
+/* Adds the trees and blobs of an index, less those of `head_tree`. They stay out of the project's cache. */
+bool stores_share_index(Stores *stores, Ids *objects, const char *head_tree, GError **error);
+
+/* Records tips that a fetch has put in `shared`. */
+bool stores_note_fetched(Stores *stores, Ids *tips, GError **error);
+
+/* Takes a pack from a guest's stream, and checks that `tips` are then complete and well formed. */
+bool stores_receive(Stores *stores, int untrusted_stream, Ids *tips, GError **error);
+
+/* The same, from the guest's git directory. */
+bool stores_import(Stores *stores, Ids *tips, GError **error);
+
+/* The same for the tree of the guest's index, which mostly repeats the commit `head` (or NULL). */
+bool stores_import_tree(Stores *stores, const char *tree, const char *head);
+
+/* Copies checked objects to the host's repository, which has all that `host_tips` reach, and the
+ * tree of `host_tree` (a commit, a tree or NULL). */
+bool stores_bring_home(Stores *stores, Ids *tips, Ids *host_tips, const char *host_tree, GError **error);

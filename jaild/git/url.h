@@ -1,0 +1,18 @@
+/* Keeps credentials out of the remote URLs, and the messages, that a guest sees. */
+#pragma once
+
+#include "common/base.h"
+
+/* `url` less any password, token or query. Each part that was cut is added to `secrets`. */
+char *url_without_secrets(const char *url, GPtrArray *secrets);
+
+/* `text` with each of `secrets` blanked out. */
+char *url_redact(const char *text, const GPtrArray *secrets);
+
+typedef enum {
+    URL_LOCAL,
+    URL_SSH,
+    URL_OTHER,
+} UrlKind;
+
+UrlKind url_kind(const char *url);

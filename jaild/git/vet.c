@@ -1,0 +1,208 @@
+#include "jaild/git/vet.h"
+
+#include <fts.h>
+#include <limits.h>
+#include <string.h>
+
+#include "common/files.h"
+#include "common/text.h"
+
+#define MAX_FORK_POINTS 16
+#define COMPARED_FILE_LIMIT ((off_t)16 << 20)
+
+static bool is_blob(const char *content, size_t length, const char *id)
+{
+    g_autoptr(GChecksum) sum = g_checksum_new(strlen(id) == 64 ? G_CHECKSUM_SHA256 : G_CHECKSUM_SHA1);
+    g_autofree char *header = g_strdup_printf("blob %zu", length);
+    g_checksum_update(sum, (const guchar *)header, (gssize)strlen(header) + 1);
+    g_checksum_update(sum, (const guchar *)content, (gssize)length);
+    return strcmp(g_checksum_get_string(sum), id) == 0;
+}
+
+/* What the user has put on disk needs no approval: the guest could not have written it. */
+static bool is_on_disk(const char *worktree, const char *path, const Entry *entry)
+{
+    autofd int place = files_open_beneath(worktree, path, O_PATH | O_NOFOLLOW);
+    struct stat status;
+    if (place < 0 || fstat(place, &status) != 0)
+        return entry->mode == MODE_ABSENT && errno == ENOENT;
+    if (S_ISLNK(status.st_mode)) {
+        char target[PATH_MAX];
+        ssize_t length = readlinkat(place, "", target, sizeof target);
+        return entry->mode == MODE_LINK && length >= 0 && is_blob(target, (size_t)length, entry->id);
+    }
+    if (!S_ISREG(status.st_mode) || status.st_size > COMPARED_FILE_LIMIT ||
+        entry->mode != (status.st_mode & S_IXUSR ? MODE_PROGRAM : MODE_FILE))
+        return false;
+    autofd int file = files_open_beneath(worktree, path, O_RDONLY);
+    g_autofree char *content = g_malloc((size_t)status.st_size + 1);
+    ssize_t length = read(file, content, (size_t)status.st_size + 1);
+    if (length != status.st_size)
+        return false;
+    /* With core.autocrlf, git stores without carriage returns what the user wrote with them. */
+    g_autoptr(GString) as_stored = g_string_new_len(content, length);
+    g_string_replace(as_stored, "\r\n", "\n", 0);
+    return is_blob(content, (size_t)length, entry->id) || is_blob(as_stored->str, as_stored->len, entry->id);
+}
+
+/* Git clears a folder out of the way of a file, and takes what is ignored in it along. */
+static bool replaces_special_folder(const char *worktree, const PathRules *rules, const char *path)
+{
+    autofd int folder = files_open_beneath(worktree, path, O_PATH | O_DIRECTORY);
+    g_autofree char *root = g_strdup_printf("/proc/self/fd/%d/.", folder);
+    FTS *walk =
+        folder < 0 ? NULL : fts_open((char *[]){root, NULL}, FTS_PHYSICAL | FTS_NOCHDIR | FTS_NOSTAT, NULL);
+    bool found = false;
+    for (FTSENT *entry; walk && !found && (entry = fts_read(walk));) {
+        g_autofree char *inner = g_strconcat(path, entry->fts_path + strlen(root), NULL);
+        found = path_rules_classify(rules, inner) != PATH_ORDINARY;
+    }
+    if (walk)
+        fts_close(walk);
+    return found;
+}
+
+/* Every git directory has one, and with it a folder's `config` can run programs. */
+static bool is_named_head(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash && strcmp(slash + 1, "HEAD") == 0;
+}
+
+char *vet_change(const Stores *stores, const PathRules *rules, const char *path, const Change *change)
+{
+    PathClass class = path_rules_classify(rules, path);
+    bool is_removal = change->after.mode == MODE_ABSENT;
+    bool is_special = class == PATH_PROTECTED || (!is_removal && path_rules_leads_to_special(rules, path));
+    const char *what = NULL;
+    /* A hidden file is never compared with the disk: the verdict would let the guest test guesses. */
+    if (class == PATH_HIDDEN)
+        what = is_removal ? NULL : "would overwrite the hidden file";
+    else if (is_special && !is_on_disk(stores->folder->project.worktree, path, &change->after))
+        what = "changes the protected file";
+    else if (!is_removal && is_named_head(path))
+        what = "may make a git directory with the file";
+    else if (!is_removal && change->before.mode == MODE_ABSENT && change->after.mode != MODE_SUBMODULE &&
+             replaces_special_folder(stores->folder->project.worktree, rules, path))
+        what = "would overwrite the hidden or protected files in";
+    g_autofree char *shown = what ? text_visible_short(path, 120) : NULL;
+    return what ? g_strjoin(" ", what, shown, NULL) : NULL;
+}
+
+/* Path to objection, for each change from `from` to `to` that the host must not take. */
+static GHashTable *objections(const Stores *stores, const PathRules *rules, const char *from, const char *to,
+                              GError **error)
+{
+    g_autoptr(Changes) changes = changes_between(stores->quarantine, from, to, error);
+    if (!changes)
+        return NULL;
+    GHashTable *found = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    GHashTableIter iterator;
+    const char *path;
+    const Change *change;
+    FOR_EACH_CHANGE(iterator, changes, path, change)
+    {
+        char *objection = vet_change(stores, rules, path, change);
+        if (objection)
+            g_hash_table_insert(found, g_strdup(path), objection);
+    }
+    return found;
+}
+
+static bool verdict(GHashTable *found, GError **error)
+{
+    g_autoptr(GPtrArray) paths = refs_names(found, NULL);
+    return paths->len == 0 || fail(error, "it %s%s", refs_get(found, paths->pdata[0]),
+                                   paths->len > 1 ? ", and more of the kind" : "");
+}
+
+bool vet_checkout(const Stores *stores, const PathRules *rules, const char *from, const char *to,
+                  GError **error)
+{
+    g_autoptr(GHashTable) found = objections(stores, rules, from, to, error);
+    return found && verdict(found, error);
+}
+
+static gboolean is_missing_from(gpointer path, gpointer value, gpointer other)
+{
+    return !g_hash_table_contains(other, path);
+}
+
+bool vet_ref(const Stores *stores, const PathRules *rules, Refs *host_refs, const char *tip, GError **error)
+{
+    g_autoptr(GString) range = ids_range_beyond(tip, host_refs);
+    if (!range)
+        return true;
+    g_autofree char *commit = g_strconcat(tip, "^{commit}", NULL);
+    if (!repo_do(stores->quarantine, GIT_PLAIN, GIT_ARGS("cat-file", "-e", commit), NULL))
+        return fail(error, "it does not name a commit");
+    g_autoptr(GString) output = repo_output(stores->quarantine, GIT_INPUT(range),
+                                            GIT_ARGS("rev-list", "--boundary", "--stdin"), error);
+    if (!output || output->len == 0)
+        return output != NULL;
+
+    /* A change stands as an objection only if it is new against every fork point. */
+    g_autoptr(GPtrArray) lines = repo_records(output, '\n');
+    g_autoptr(GHashTable) found = NULL;
+    for (guint i = 0, forks = 0; i < lines->len && forks < MAX_FORK_POINTS; i++) {
+        const char *line = lines->pdata[i];
+        if (line[0] != '-' || !refs_is_id(line + 1))
+            continue;
+        forks++;
+        g_autoptr(GHashTable) more = objections(stores, rules, line + 1, tip, error);
+        if (!more)
+            return false;
+        if (found)
+            g_hash_table_foreach_remove(found, is_missing_from, more);
+        else
+            found = g_steal_pointer(&more);
+    }
+    return (found ? verdict(found, error) : vet_checkout(stores, rules, stores->empty_tree, tip, error)) &&
+           vet_history(stores, rules, host_refs, tip, error);
+}
+
+typedef struct {
+    const Stores *stores;
+    const PathRules *rules;
+    const char *tip;
+    Changes *tip_files; /* read when first needed */
+} History;
+
+static bool vet_step(const char *path, const Change *change, gpointer data, GError **error)
+{
+    History *history = data;
+    const Stores *stores = history->stores;
+    g_autofree char *objection =
+        change->after.mode == MODE_ABSENT ? NULL : vet_change(stores, history->rules, path, change);
+    if (!objection)
+        return true;
+    if (!history->tip_files &&
+        !(history->tip_files = changes_between(stores->quarantine, stores->empty_tree, history->tip, error)))
+        return false;
+    const Change *final = g_hash_table_lookup(history->tip_files, path);
+    return (final && final->after.mode == change->after.mode &&
+            strcmp(final->after.id, change->after.id) == 0) ||
+           fail(error, "one of its commits %s", objection);
+}
+
+bool vet_history(const Stores *stores, const PathRules *rules, Refs *host_refs, const char *tip,
+                 GError **error)
+{
+    g_autoptr(GString) range = ids_range_beyond(tip, host_refs);
+    History history = {stores, rules, tip, NULL};
+    bool passes = !range || changes_visit_commits(stores->quarantine, range, vet_step, &history, error);
+    g_clear_pointer(&history.tip_files, g_hash_table_unref);
+    return passes;
+}
+
+/* A stash holds the worktree; its parents are the commit under it, the index, and perhaps untracked files. */
+bool vet_stash(const Stores *stores, const PathRules *rules, const char *stash, GError **error)
+{
+    g_autofree char *under = g_strconcat(stash, "^1", NULL);
+    g_autofree char *index = g_strconcat(stash, "^2", NULL);
+    g_autofree char *untracked = g_strconcat(stash, "^3", NULL);
+    return vet_checkout(stores, rules, under, stash, error) &&
+           vet_checkout(stores, rules, under, index, error) &&
+           (!repo_do(stores->quarantine, GIT_PLAIN, GIT_ARGS("cat-file", "-e", untracked), NULL) ||
+            vet_checkout(stores, rules, stores->empty_tree, untracked, error));
+}

@@ -1,0 +1,118 @@
+#include "jaild/guard/names.h"
+
+#include "jaild/guard/attributes.h"
+#include "jaild/guard/content.h"
+#include "jaild/guard/shadow.h"
+
+static int remember(View *view, const FileStatus *status, Node *parent, const char *name, FoundName *found)
+{
+    found->node = nodes_remember(view->nodes, &status->id, parent, name);
+    if (!found->node)
+        return -ELOOP;
+    found->attributes = attributes_shown(found->node, status);
+    return 0;
+}
+
+int names_look_up(View *view, Node *parent, const char *untrusted_name, FoundName *found)
+{
+    g_autoptr(NamesLock) lock = view_follow_names(view);
+    FileStatus status;
+    if (!parent) {
+        const Store *top = view_top(view, untrusted_name);
+        int result = top ? store_status(top, top->fd, "", &status) : -ENOENT;
+        return result < 0 ? result : remember(view, &status, NULL, NULL, found);
+    }
+    g_auto(Place) place = PLACE_INIT;
+    int result = place_find(view, parent, untrusted_name, &place);
+    if (result < 0)
+        return result == -EPERM ? -ENOENT : result;
+    result = place.folder < 0 ? place.folder : store_status(place.store, place.folder, place.name, &status);
+    return result < 0 ? result : remember(view, &status, parent, place.name, found);
+}
+
+static int admit_link(View *view, const Node *existing, const Place *place, Target *source)
+{
+    int result = target_find(view, existing, source);
+    if (result < 0 || !source->path)
+        return result < 0 ? result : -ENOENT;
+    if (source->class == PATH_PROTECTED)
+        return -EPERM;
+    return source->status.id.store == place->store ? target_admit_change(view, source) : -EXDEV;
+}
+
+static int make_link(View *view, const Target *source, const Place *place)
+{
+    if (linkat(AT_FDCWD, store_descriptor_path(source->fd).text, place->folder, place->name,
+               AT_SYMLINK_FOLLOW) < 0)
+        return -errno;
+    hard_links_note(view->links, &source->status, +1);
+    return 0;
+}
+
+/* Never opens what exists, so it cannot meet a FIFO or a device. */
+static int make_file(const Place *place, const NewName *wanted, int *fd)
+{
+    mode_t type = wanted->mode & S_IFMT;
+    mode_t mode = attributes_safe_mode(type, wanted->mode);
+    switch (type) {
+    case S_IFREG:
+        *fd = openat(place->folder, place->name,
+                     (wanted->open_flags & O_ACCMODE) | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+        return MIN(or_errno(*fd), 0);
+    case S_IFDIR:
+        return or_errno(mkdirat(place->folder, place->name, mode));
+    case S_IFLNK:
+        return wanted->link_target ? or_errno(symlinkat(wanted->link_target, place->folder, place->name))
+                                   : -EINVAL;
+    case S_IFIFO:
+    case S_IFSOCK:
+        return or_errno(mknodat(place->folder, place->name, type | mode, 0));
+    default:
+        return -EPERM;
+    }
+}
+
+int names_make(View *view, Node *parent, const char *untrusted_name, const NewName *wanted, FoundName *found)
+{
+    g_autoptr(NamesLock) lock = view_change_names(view);
+    g_auto(Place) place = PLACE_INIT;
+    g_auto(Target) source = TARGET_INIT;
+    int result;
+    if ((result = place_find(view, parent, untrusted_name, &place)) < 0 ||
+        (result = place_admit_arrival(view, &place, wanted->mode)) < 0 ||
+        (wanted->existing && (result = admit_link(view, wanted->existing, &place, &source)) < 0) ||
+        (result = place_prepare(view, &place)) < 0 ||
+        (result = quota_reserve(view->quota, place.folder, QUOTA_BLOCK)) < 0)
+        return result;
+
+    autofd int fd = -1;
+    result = wanted->existing ? make_link(view, &source, &place) : make_file(&place, wanted, &fd);
+    if (result < 0) {
+        quota_adjust(view->quota, -QUOTA_BLOCK);
+        return result;
+    }
+    FileStatus status;
+    result = fd < 0 ? store_status(place.store, place.folder, place.name, &status)
+                    : store_status(place.store, fd, "", &status);
+    if (result == 0)
+        result = remember(view, &status, parent, place.name, found);
+    if (result == 0 && wanted->opened)
+        *wanted->opened = content_adopt(view, found->node, g_steal_fd(&fd), wanted->open_flags);
+    return result;
+}
+
+int names_remove(View *view, Node *parent, const char *untrusted_name, bool is_folder)
+{
+    g_autoptr(NamesLock) lock = view_change_names(view);
+    g_auto(Place) place = PLACE_INIT;
+    g_auto(Target) removed = TARGET_INIT;
+    int result;
+    if ((result = place_find(view, parent, untrusted_name, &place)) < 0 ||
+        (result = place_admit_removal(&place)) < 0 || (result = place_open(&place, &removed)) < 0 ||
+        (is_folder && place.store == view->worktree && (result = shadow_prune(view, place.path)) < 0))
+        return result;
+    if (unlinkat(place.folder, place.name, is_folder ? AT_REMOVEDIR : 0) < 0)
+        return -errno;
+    place_note_removal(view, &place, &removed);
+    return 0;
+}

@@ -1,0 +1,33 @@
+/* What the guest is shown: the stores, and the rules that share the names out among them. */
+#pragma once
+
+#include "jaild/guard/hard-links.h"
+#include "jaild/guard/nodes.h"
+
+#include <pthread.h>
+
+typedef struct {
+    PathRules *rules;
+    Store *worktree;
+    Store *shadow;
+    GPtrArray *tops; /* the stores in the root of the mount: the worktree, then the read-only ones */
+    Nodes *nodes;
+    Quota *quota;
+    HardLinks *links;
+    pthread_rwlock_t names_lock;
+} View;
+
+/* `read_only` holds "NAME=FOLDER" strings, and may be NULL. */
+View *view_new(const char *worktree, const char *shadow, char **read_only, const char *rules_file,
+               gint64 quota, GError **error);
+void view_free(View *view);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(View, view_free)
+
+const Store *view_top(const View *view, const char *name);
+
+/* A decision made by name must still hold when it is acted on. So whatever follows a name holds the lock
+ * shared, and whatever changes one holds it alone. Reading and writing an open file do without. */
+typedef pthread_rwlock_t NamesLock;
+NamesLock *view_follow_names(View *view);
+NamesLock *view_change_names(View *view);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(NamesLock, pthread_rwlock_unlock)

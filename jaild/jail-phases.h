@@ -1,0 +1,48 @@
+/* What the phases of a jail's life share. Only jail*.c include this. */
+#pragma once
+
+#include "jaild/jail.h"
+#include "jaild/vm/machine.h"
+
+typedef struct {
+    JailSettled callback;
+    gpointer data;
+} Listener;
+
+struct Jail {
+    Workspace workspace;
+    Image *image;
+    Machine *machine;
+    Control *control;
+    GThreadPool *jobs;
+    GList *sessions;
+    GList *done; /* sessions that are over, and wait for the jail to settle */
+    GArray *listeners;
+    GPtrArray *notices; /* for the first command; once settled, for the last */
+    GHashTable *told;   /* what commands that ended earlier were told */
+    gint64 started;
+    bool kvm;
+    guint deadline, ticker;
+    bool is_seeded, is_booted, is_ticking;
+    bool is_stopping, is_halted, is_settled, is_cleared;
+    char *failure;
+};
+
+/* jail.c */
+bool jail_is_running(const Jail *jail);
+bool jail_log(const Jail *jail, AuditEntry entry, GError **error);
+void jail_set_listed(Jail *jail, bool is_listed);
+
+/* jail-run.c */
+void jail_begin_if_ready(Jail *jail);
+void jail_take_stream(const char *untrusted_name, int owned_fd, gpointer data);
+
+/* jail-end.c */
+bool jail_close_session(Jail *jail, Session *session, GPtrArray *notices);
+void jail_end_if_idle(Jail *jail);
+/* `status`, unless -1, replaces that of each command. */
+void jail_stop_with(Jail *jail, int status, const char *reason);
+void jail_fail(Jail *jail, const char *cause);
+void jail_note_machine_ended(const char *cause, gpointer data);
+/* Deletes the jail's files, and then frees it. */
+void jail_discard(Jail *jail);

@@ -1,0 +1,101 @@
+/* A jail's start: the host prepares, and then seeds git while the VM boots. */
+#include "common/units.h"
+#include "jaild/jail-phases.h"
+#include "jaild/jobs.h"
+#include "jaild/vm/kvm.h"
+
+#define BOOT_SECONDS 90
+
+static gboolean on_boot_overdue(gpointer data)
+{
+    Jail *jail = data;
+    jail->deadline = 0;
+    if (jail->is_booted) /* the rest is git's work on a large history, which has limits of its own */
+        return G_SOURCE_REMOVE;
+    g_autofree char *console = machine_console(jail->machine);
+    g_autofree char *cause =
+        g_strdup_printf("the guest was not ready after %d seconds%s; %s", BOOT_SECONDS,
+                        jail->kvm ? " (if KVM is at fault, set `accelerator = emulation`)" : "", console);
+    jail_fail(jail, cause);
+    return G_SOURCE_REMOVE;
+}
+
+/* Returns whether to go on. */
+static bool take_results(Job *job)
+{
+    Jail *jail = job->owner;
+    while (job->notices->len > 0)
+        g_ptr_array_add(jail->notices, g_ptr_array_steal_index(job->notices, 0));
+    if (job->error)
+        jail_fail(jail, job->error->message);
+    return !jail->is_stopping;
+}
+
+static void seed(Job *job)
+{
+    workspace_seed(&((Jail *)job->owner)->workspace, job->notices, &job->error);
+}
+
+static void on_seeded(Job *job)
+{
+    Jail *jail = job->owner;
+    jail->is_seeded = take_results(job);
+    jail_begin_if_ready(jail);
+}
+
+static void prepare(Job *job)
+{
+    workspace_prepare(&((Jail *)job->owner)->workspace, job->notices, &job->error);
+}
+
+static void on_prepared(Job *job)
+{
+    Jail *jail = job->owner;
+    if (!take_results(job))
+        return;
+    const JailFolder *folder = jail_folder(jail);
+    jobs_add(jail->jobs, seed, on_seeded, jail, NULL);
+    jail->machine = machine_start(&(MachineSpec){jail_policy(jail), jail->image, jail->kvm,
+                                                 folder->project.worktree, folder->path, folder->sockets},
+                                  &(MachineEvents){jail_take_stream, jail_note_machine_ended, jail});
+    jail->deadline = g_timeout_add_seconds(BOOT_SECONDS, on_boot_overdue, jail);
+    control_send(jail->control, "prepare",
+                 g_variant_new_parsed("{'worktree': <%^ay>, 'processes': <%t>, 'descriptors': <%t>}",
+                                      folder->project.worktree, jail_policy(jail)->processes,
+                                      (guint64)sysconf(_SC_OPEN_MAX)));
+}
+
+Jail *jail_start(Workspace *workspace, Image *image, GError **error)
+{
+    Jail *jail = g_new(Jail, 1);
+    *jail = (Jail){*workspace,
+                   image,
+                   .control = control_new(),
+                   .jobs = jobs_new(),
+                   .listeners = g_array_new(FALSE, FALSE, sizeof(Listener)),
+                   .notices = g_ptr_array_new_with_free_func(g_free),
+                   .told = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                   .started = g_get_real_time()};
+    const Policy *policy = workspace->policy;
+    g_autoptr(GError) no_kvm = NULL;
+    jail->kvm = policy->accelerator != ACCELERATOR_EMULATION && kvm_works(&no_kvm);
+    if (no_kvm)
+        g_ptr_array_add(jail->notices,
+                        g_strdup_printf("no KVM (%s), so the jail is emulated and slower", no_kvm->message));
+
+    g_autofree char *memory = units_format_size(policy->memory_bytes);
+    g_autofree char *summary = g_strdup_printf("%s, %" G_GUINT64_FORMAT " CPUs, %s, %s", image->system,
+                                               policy->cpus, memory, jail->kvm ? "KVM" : "emulated");
+    bool is_possible = !no_kvm || policy->accelerator != ACCELERATOR_KVM ||
+                       fail(error, "the settings ask for KVM, but %s", no_kvm->message);
+    if (!is_possible ||
+        !jail_log(jail,
+                  (AuditEntry){.kind = "jail", "jail.start", .summary = summary, .actor = g_get_user_name()},
+                  error)) {
+        jail_discard(jail);
+        return NULL;
+    }
+    jail_set_listed(jail, true);
+    jobs_add(jail->jobs, prepare, on_prepared, jail, NULL);
+    return jail;
+}

@@ -1,0 +1,55 @@
+#include "common/text.h"
+#include "jaild/jail-phases.h"
+
+static GList *jails;
+
+const GList *jail_all(void)
+{
+    return jails;
+}
+
+const JailFolder *jail_folder(const Jail *jail)
+{
+    return jail->workspace.folder;
+}
+
+const Policy *jail_policy(const Jail *jail)
+{
+    return jail->workspace.policy;
+}
+
+const GList *jail_sessions(const Jail *jail)
+{
+    return jail->sessions;
+}
+
+bool jail_is_stopping(const Jail *jail)
+{
+    return jail->is_stopping;
+}
+
+bool jail_is_running(const Jail *jail)
+{
+    return jail->is_seeded && jail->is_booted && !jail->is_stopping;
+}
+
+GVariant *jail_describe(const Jail *jail)
+{
+    const char *state = jail_is_running(jail) ? "running" : jail->is_stopping ? "stopping" : "starting";
+    return g_variant_new_parsed(
+        "{'name': <%s>, 'state': <%s>, 'worktree': <%@s>, 'started': <%@s>}", jail_folder(jail)->name, state,
+        g_variant_new_take_string(g_utf8_make_valid(jail_folder(jail)->project.worktree, -1)),
+        g_variant_new_take_string(text_time(jail->started)));
+}
+
+bool jail_log(const Jail *jail, AuditEntry entry, GError **error)
+{
+    entry.jail = jail_folder(jail)->name;
+    entry.target = jail_folder(jail)->project.worktree;
+    return audit_append(jail->workspace.audit, &entry, error) != 0;
+}
+
+void jail_set_listed(Jail *jail, bool is_listed)
+{
+    jails = is_listed ? g_list_append(jails, jail) : g_list_remove(jails, jail);
+}

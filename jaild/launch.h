@@ -1,0 +1,17 @@
+/* Turns a client's `run` or `exec` into a session: in the worktree's jail, a named one or a new one. */
+#pragma once
+
+#include "jaild/jail.h"
+
+typedef struct {
+    Audit *audit;
+    Gate *gate;
+    bool is_shutting_down;
+} Services;
+
+/* Each answers `call`, now or later. */
+void launch_run(Services *services, GVariant *arguments, GDBusMethodInvocation *call);
+void launch_exec(Services *services, GVariant *arguments, GDBusMethodInvocation *call);
+
+/* The unsettled jail that "name" names or, without one, that of the worktree that holds "folder". */
+Jail *launch_find_jail(GVariant *arguments, GError **error);

@@ -1,0 +1,39 @@
+#include "jaild/mailbox.h"
+
+#include "common/dirs.h"
+#include "common/io.h"
+#include "common/text.h"
+
+static GMutex lock;
+
+static char *mailbox_path(const char *worktree)
+{
+    g_autofree char *key = g_compute_checksum_for_string(G_CHECKSUM_SHA256, worktree, -1);
+    return dirs_state("notices", key, NULL);
+}
+
+void mailbox_post(const char *worktree, const char *sentence)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    g_autofree char *folder = dirs_state("notices", NULL);
+    g_autofree char *path = mailbox_path(worktree);
+    g_autofree char *line = text_visible(sentence);
+    autofd int fd =
+        dirs_make(folder, NULL) ? open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600) : -1;
+    if (fd < 0 || !io_printf(fd, "%s\n", line))
+        g_printerr("cannot keep a notice for %s: %s\n", worktree, line);
+}
+
+void mailbox_collect(const char *worktree, GPtrArray *notices)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    g_autofree char *path = mailbox_path(worktree);
+    g_autofree char *text = NULL;
+    if (!g_file_get_contents(path, &text, NULL, NULL))
+        return;
+    unlink(path);
+    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
+    for (size_t i = 0; lines[i]; i++)
+        if (lines[i][0])
+            g_ptr_array_add(notices, g_strconcat("earlier: ", lines[i], NULL));
+}

@@ -1,0 +1,129 @@
+#include "jaild/policy/keys.h"
+
+#include <string.h>
+
+#include "jaild/policy/config-value.h"
+
+#define MIB (1ULL << 20)
+#define TIB (1ULL << 40)
+#define DAY 86400ULL
+#define FIELD(name) .field = offsetof(Policy, name)
+
+enum {
+    MAX_COMPARED = 32,
+};
+
+static guint64 host_cpus(void)
+{
+    return g_get_num_processors();
+}
+
+static guint64 host_memory(void)
+{
+    return (guint64)sysconf(_SC_PHYS_PAGES) * (guint64)sysconf(_SC_PAGESIZE);
+}
+
+static guint64 half_host_memory(void)
+{
+    return host_memory() / 2 / MIB * MIB;
+}
+
+/* The keys of a section stay together. */
+const Key policy_keys[] = {
+    {"jail", "cpus", VALUE_COUNT, WIDENS_IF_HIGHER, FIELD(cpus), "4", 1, 64, .host_share = host_cpus},
+    {"jail", "memory", VALUE_SIZE, WIDENS_IF_HIGHER, FIELD(memory_bytes), "4G", 256 * MIB,
+     .host_share = half_host_memory, .host_total = host_memory},
+    {"jail", "disk", VALUE_SIZE, WIDENS_IF_HIGHER, FIELD(disk_bytes), "20G", 64 * MIB, 8 * TIB},
+    {"jail", "processes", VALUE_COUNT, WIDENS_IF_HIGHER, FIELD(processes), "4096", 32, 4194304},
+    {"jail", "timeout", VALUE_DURATION, WIDENS_IF_HIGHER, FIELD(timeout_seconds), "none", 1, 365 * DAY,
+     .may_be_none = true},
+    {"jail", "image", VALUE_NAME, WIDENS_IF_DIFFERENT, FIELD(image), "debian"},
+    {"jail", "accelerator", VALUE_CHOICE, WIDENS_IF_DIFFERENT, FIELD(accelerator), "auto",
+     .choices = {"auto", "kvm", "emulation"}},
+    {"gate", "mode", VALUE_CHOICE, WIDENS_IF_LOWER, FIELD(gate_mode), "ask", .choices = {"ask", "deny"}},
+    {"gate", "timeout", VALUE_DURATION, WIDENS_IF_HIGHER, FIELD(gate_timeout_seconds), "30m", 1, 30 * DAY},
+    {"env", NULL, VALUE_VARIABLE, .widens = WIDENS_ALWAYS},
+    {"files", "hide", VALUE_PATTERNS, WIDENS_NEVER, .rule = PATH_RULE_HIDE, .team_rule = PATH_RULE_CONCEAL},
+    {"files", "show", VALUE_PATTERNS, WIDENS_ALWAYS, .rule = PATH_RULE_SHOW, .team_rule = PATH_RULE_SHOW},
+    {"files", "protect", VALUE_PATTERNS, WIDENS_NEVER, .rule = PATH_RULE_PROTECT,
+     .team_rule = PATH_RULE_PROTECT},
+};
+const size_t policy_key_count = G_N_ELEMENTS(policy_keys);
+
+/* Insertions, deletions, changes and swaps of neighbours, ignoring case. */
+static size_t edit_distance(const char *typed, const char *known)
+{
+    size_t rows = strnlen(typed, MAX_COMPARED);
+    size_t columns = strnlen(known, MAX_COMPARED);
+    size_t cost[MAX_COMPARED + 1][MAX_COMPARED + 1];
+    for (size_t i = 0; i <= rows; i++) {
+        for (size_t j = 0; j <= columns; j++) {
+            if (i == 0 || j == 0) {
+                cost[i][j] = i + j;
+                continue;
+            }
+            char letter = g_ascii_tolower(typed[i - 1]);
+            size_t best = MIN(cost[i - 1][j], cost[i][j - 1]) + 1;
+            best = MIN(best, cost[i - 1][j - 1] + (letter != known[j - 1]));
+            if (i > 1 && j > 1 && letter == known[j - 2] && g_ascii_tolower(typed[i - 2]) == known[j - 1])
+                best = MIN(best, cost[i - 2][j - 2] + 1);
+            cost[i][j] = best;
+        }
+    }
+    return cost[rows][columns];
+}
+
+/* "did you mean X?" if one name is close, otherwise all of them. */
+static char *suggest(const char *typed, GPtrArray *names)
+{
+    const char *nearest = NULL;
+    size_t least = G_MAXSIZE;
+    g_autoptr(GString) all = g_string_new(NULL);
+    for (guint i = 0; i < names->len; i++) {
+        const char *name = names->pdata[i];
+        bool is_prefix =
+            strlen(typed) >= 3 && (g_str_has_prefix(name, typed) || g_str_has_prefix(typed, name));
+        size_t distance = is_prefix ? 1 : edit_distance(typed, name);
+        if (distance < least && distance <= (strlen(name) + 1) / 3) {
+            least = distance;
+            nearest = name;
+        }
+        g_string_append_printf(all, "%s%s", i ? ", " : "", name);
+    }
+    return nearest ? g_strdup_printf("did you mean \"%s\"?", nearest)
+                   : g_strconcat("the known ones are ", all->str, NULL);
+}
+
+bool keys_check_section(const char *untrusted_section, GError **error)
+{
+    g_autoptr(GPtrArray) sections = g_ptr_array_new();
+    for (size_t i = 0; i < policy_key_count; i++) {
+        if (strcmp(policy_keys[i].section, untrusted_section) == 0)
+            return true;
+        if (i == 0 || strcmp(policy_keys[i].section, policy_keys[i - 1].section) != 0)
+            g_ptr_array_add(sections, (gpointer)policy_keys[i].section);
+    }
+    g_autofree char *advice = suggest(untrusted_section, sections);
+    return config_value_fail(error, untrusted_section, "is an unknown section; %s", advice);
+}
+
+const Key *keys_find(const char *section, const char *untrusted_name, GError **error)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    const Key *elsewhere = NULL;
+    for (size_t i = 0; i < policy_key_count; i++) {
+        const Key *key = &policy_keys[i];
+        bool has_name = g_strcmp0(key->name, untrusted_name) == 0;
+        if (strcmp(key->section, section) == 0) {
+            if (has_name || !key->name)
+                return key;
+            g_ptr_array_add(names, (gpointer)key->name);
+        } else if (has_name && !elsewhere) {
+            elsewhere = key;
+        }
+    }
+    g_autofree char *advice = elsewhere ? g_strdup_printf("it belongs in [%s]", elsewhere->section)
+                                        : suggest(untrusted_name, names);
+    config_value_fail(error, untrusted_name, "is an unknown key in [%s]; %s", section, advice);
+    return NULL;
+}

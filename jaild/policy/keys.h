@@ -1,0 +1,48 @@
+/* Every key that a settings file may have. A new key is one row in keys.c and a field in Policy. */
+#pragma once
+
+#include "jaild/policy/policy.h"
+
+/* A limit of "none", which so compares as the highest. A Policy has 0 for it. */
+#define KEY_UNLIMITED G_MAXUINT64
+
+typedef enum {
+    VALUE_COUNT, /* these three are kept in a guint64 */
+    VALUE_SIZE,
+    VALUE_DURATION,
+    VALUE_CHOICE,   /* in an enum */
+    VALUE_NAME,     /* in a char * */
+    VALUE_PATTERNS, /* these two add up */
+    VALUE_VARIABLE,
+} ValueType;
+
+/* When a value gives a jail more than it had. The team's file is a ceiling for the first two. */
+typedef enum {
+    WIDENS_IF_HIGHER,
+    WIDENS_IF_LOWER,
+    WIDENS_IF_DIFFERENT,
+    WIDENS_ALWAYS,
+    WIDENS_NEVER,
+} Widens;
+
+typedef struct {
+    const char *section;
+    const char *name; /* NULL: any name */
+    ValueType type;
+    Widens widens;
+    size_t field;                /* of a single value: its offset in Policy */
+    const char *fallback;        /* and its default */
+    guint64 minimum, maximum;    /* a maximum of 0: none */
+    bool may_be_none;            /* "none" or 0 lifts the limit */
+    guint64 (*host_share)(void); /* a lower default on a small host */
+    guint64 (*host_total)(void); /* what the value in force cannot exceed */
+    const char *choices[4];      /* in the order of the enum */
+    PathRuleKind rule, team_rule;
+} Key;
+
+extern const Key policy_keys[];
+extern const size_t policy_key_count;
+
+/* Both suggest the nearest known name in their error. */
+bool keys_check_section(const char *untrusted_section, GError **error);
+const Key *keys_find(const char *section, const char *untrusted_name, GError **error);

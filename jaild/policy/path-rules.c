@@ -1,0 +1,404 @@
+/* Paths come from the guest, so matching backtracks only to the latest wildcard and cannot blow up.
+ * Classes are inherited: all that is below a hidden path is hidden, whatever a `show` rule says of it. */
+#include "jaild/policy/path-rules.h"
+
+#include <string.h>
+
+#define ANY_FOLDERS "**"
+#define NEVER G_MAXUINT
+
+static const char *const kind_words[] = {
+    [PATH_RULE_HIDE] = "hide", [PATH_RULE_SHOW] = "show",       [PATH_RULE_PROTECT] = "protect",
+    [PATH_RULE_COPY] = "copy", [PATH_RULE_CONCEAL] = "conceal", [PATH_RULE_VENDOR] = "vendor",
+};
+
+typedef struct {
+    PathRuleKind kind;
+    char *pattern;
+    GStrv globs; /* one for each level, folded unless the rule shows; the last is never ANY_FOLDERS */
+    guint length;
+    char first, last; /* the bytes that a folded name must have at its ends to match the last glob, or 0 */
+} Rule;
+
+struct PathRules {
+    GPtrArray *all;
+    GHashTable *by_last_name; /* folded name -> GPtrArray of the rules that end in just that name */
+    GPtrArray *wild;          /* the other rules */
+};
+
+/* For each kind of rule, how many levels down a path it first matches. */
+typedef struct {
+    guint depth[G_N_ELEMENTS(kind_words)];
+    bool protected_in_place; /* by a pattern that starts at the top of the worktree */
+} Matches;
+
+static bool is_ignorable(gunichar character)
+{
+    return g_unichar_type(character) == G_UNICODE_FORMAT || character == 0x34f ||
+           (character >= 0xfe00 && character <= 0xfe0f) || (character >= 0xe0000 && character <= 0xe0fff);
+}
+
+/* Some filesystems also skip invisible characters. */
+char *path_name_fold(const char *name)
+{
+    if (g_str_is_ascii(name))
+        return g_ascii_strdown(name, -1);
+    g_autofree char *valid = g_utf8_make_valid(name, -1);
+    g_autofree char *lower = g_utf8_casefold(valid, -1);
+    g_autofree char *decomposed = g_utf8_normalize(lower, -1, G_NORMALIZE_NFD);
+    GString *folded = g_string_new(NULL);
+    for (const char *at = decomposed; *at; at = g_utf8_next_char(at))
+        if (!is_ignorable(g_utf8_get_char(at)))
+            g_string_append_unichar(folded, g_utf8_get_char(at));
+    return g_string_free(folded, false);
+}
+
+/* Steps over one character, or over one byte that is not UTF-8. */
+static gunichar take_character(const char **text)
+{
+    gunichar byte = (guchar)(*text)[0];
+    gunichar character = byte < 0x80 ? byte : g_utf8_get_char_validated(*text, -1);
+    bool valid = character <= 0x10ffff;
+    *text = valid ? g_utf8_next_char(*text) : *text + 1;
+    return valid ? character : 0x110000 + byte;
+}
+
+static gunichar take_escaped(const char **glob)
+{
+    if (**glob == '\\' && (*glob)[1])
+        ++*glob;
+    return take_character(glob);
+}
+
+/* Steps over a set such as "[a-z]". Sets `*glob` to NULL if it is not closed. */
+static bool take_set(const char **glob, gunichar character)
+{
+    const char *at = *glob + 1;
+    bool negated = *at == '!' || *at == '^', found = false;
+    at += negated;
+    for (const char *first = at; *at && (*at != ']' || at == first);) {
+        gunichar low = take_escaped(&at), high = low;
+        if (at[0] == '-' && at[1] && at[1] != ']') {
+            at++;
+            high = take_escaped(&at);
+        }
+        found |= low <= character && character <= high;
+    }
+    *glob = *at ? at + 1 : NULL;
+    return *glob && found != negated;
+}
+
+static bool glob_matches(const char *glob, const char *name)
+{
+    const char *after_star = NULL, *star_end = NULL;
+    while (*name) {
+        if (*glob == '*') {
+            after_star = ++glob;
+            star_end = name;
+            continue;
+        }
+        gunichar character = take_character(&name);
+        if (*glob == '?') {
+            glob++;
+        } else if (!*glob ||
+                   !(*glob == '[' ? take_set(&glob, character) : take_escaped(&glob) == character)) {
+            if (!after_star)
+                return false;
+            take_character(&star_end);
+            glob = after_star;
+            name = star_end;
+        }
+    }
+    return glob[strspn(glob, "*")] == '\0';
+}
+
+/* Whether the first `glob_count` globs match exactly the first `name_count` names. */
+static bool levels_match(char **globs, guint glob_count, char **names, guint name_count)
+{
+    if (!glob_matches(globs[glob_count - 1], names[name_count - 1]))
+        return false;
+    guint glob = 0, name = 0, after_any = NEVER, any_end = 0;
+    while (name < name_count) {
+        if (glob < glob_count && g_str_equal(globs[glob], ANY_FOLDERS)) {
+            after_any = ++glob;
+            any_end = name;
+        } else if (glob < glob_count && glob_matches(globs[glob], names[name])) {
+            glob++;
+            name++;
+        } else if (after_any != NEVER) {
+            glob = after_any;
+            name = ++any_end;
+        } else {
+            return false;
+        }
+    }
+    return glob == glob_count;
+}
+
+static const char *glob_fault(const char *glob)
+{
+    if (!*glob || g_str_equal(glob, ".") || g_str_equal(glob, ".."))
+        return "has a part that is empty, \".\" or \"..\"";
+    while (*glob) {
+        if (g_str_equal(glob, "\\"))
+            return "has a backslash with nothing to escape";
+        if (*glob != '[') {
+            take_escaped(&glob);
+            continue;
+        }
+        const char *set = glob;
+        take_set(&glob, 0);
+        if (!glob)
+            return "has a \"[\" that is not closed";
+        if (g_strstr_len(set + 1, glob - set - 1, "[:"))
+            return "has a named character class, where a range such as [0-9] is needed";
+    }
+    return NULL;
+}
+
+/* A name alone says nothing of its type, so a trailing slash is dropped. */
+static GStrv split_pattern(const char *pattern)
+{
+    g_autofree char *bare = g_strndup(pattern, strlen(pattern) - g_str_has_suffix(pattern, "/"));
+    g_autofree char *rooted = g_strconcat(strchr(bare, '/') ? "" : ANY_FOLDERS "/", bare, NULL);
+    return g_strsplit(rooted + (rooted[0] == '/'), "/", -1);
+}
+
+bool path_pattern_check(const char *pattern, GError **error)
+{
+    const char *fault = pattern[0] == '!' ? "starts with \"!\", which is not supported" : NULL;
+    if (!pattern[strspn(pattern, "/")])
+        fault = "names nothing";
+    g_auto(GStrv) globs = split_pattern(pattern);
+    for (char **glob = globs; *glob && !fault; glob++)
+        fault = glob_fault(*glob);
+    return !fault || fail(error, "the path pattern \"%s\" %s", pattern, fault);
+}
+
+static void rule_free(void *data)
+{
+    Rule *rule = data;
+    g_free(rule->pattern);
+    g_strfreev(rule->globs);
+    g_free(rule);
+}
+
+static char plain_byte(char byte)
+{
+    return g_ascii_isalnum(byte) || byte == '.' ? g_ascii_tolower(byte) : '\0';
+}
+
+static void add_checked(PathRules *rules, PathRuleKind kind, const char *pattern)
+{
+    Rule *rule = g_new(Rule, 1);
+    *rule = (Rule){kind, g_strdup(pattern), split_pattern(pattern), 0, 0, 0};
+    for (; rule->globs[rule->length]; rule->length++) {
+        g_autofree char *glob = rule->globs[rule->length];
+        /* Whatever matches a folder matches its content, so a final "**" needs only one level. */
+        bool final_any = !rule->globs[rule->length + 1] && g_str_equal(glob, ANY_FOLDERS);
+        const char *meant = final_any ? "*" : glob;
+        rule->globs[rule->length] = kind == PATH_RULE_SHOW ? g_strdup(meant) : path_name_fold(meant);
+    }
+    g_ptr_array_add(rules->all, rule);
+
+    g_autofree char *last = path_name_fold(rule->globs[rule->length - 1]);
+    rule->first = plain_byte(last[0]);
+    rule->last = plain_byte(last[MAX(strlen(last), 1) - 1]);
+    GPtrArray *list = strpbrk(last, "*?[\\") ? rules->wild : g_hash_table_lookup(rules->by_last_name, last);
+    if (!list) {
+        list = g_ptr_array_new();
+        g_hash_table_insert(rules->by_last_name, g_steal_pointer(&last), list);
+    }
+    g_ptr_array_add(list, rule);
+}
+
+PathRules *path_rules_new(void)
+{
+    PathRules *rules = g_new(PathRules, 1);
+    rules->all = g_ptr_array_new_with_free_func(rule_free);
+    rules->by_last_name =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref);
+    rules->wild = g_ptr_array_new();
+    add_checked(rules, PATH_RULE_CONCEAL, ".git");
+    return rules;
+}
+
+void path_rules_free(PathRules *rules)
+{
+    if (!rules)
+        return;
+    g_ptr_array_unref(rules->wild);
+    g_hash_table_unref(rules->by_last_name);
+    g_ptr_array_unref(rules->all);
+    g_free(rules);
+}
+
+bool path_rules_add(PathRules *rules, PathRuleKind kind, const char *pattern, GError **error)
+{
+    if (!path_pattern_check(pattern, error))
+        return false;
+    add_checked(rules, kind, pattern);
+    return true;
+}
+
+void path_rules_add_literal(PathRules *rules, PathRuleKind kind, const char *path)
+{
+    g_autofree char *canonical = g_canonicalize_filename(path + strspn(path, "/"), "/");
+    g_autoptr(GString) pattern = g_string_new(NULL);
+    for (const char *at = canonical; *at; at++)
+        g_string_append_printf(pattern, "%s%c", strchr("*?[\\", *at) ? "\\" : "", *at);
+    add_checked(rules, kind, pattern->len > 1 ? pattern->str : "/*");
+}
+
+static bool load_line(PathRules *rules, char *line, GError **error)
+{
+    if (!*g_strstrip(line) || line[0] == '#')
+        return true;
+    char *gap = line + strcspn(line, " \t");
+    g_autofree char *pattern = g_uri_unescape_string(gap + strspn(gap, " \t"), NULL);
+    *gap = '\0';
+    if (!pattern)
+        return fail(error, "a percent sign must be followed by the two hex digits of a byte");
+    for (size_t kind = 0; kind < G_N_ELEMENTS(kind_words); kind++)
+        if (g_str_equal(line, kind_words[kind]))
+            return path_rules_add(rules, kind, pattern, error);
+    return fail(error, "\"%s\" is not a kind of path rule", line);
+}
+
+bool path_rules_load(PathRules *rules, const char *file, GError **error)
+{
+    g_autofree char *text = NULL;
+    if (!g_file_get_contents(file, &text, NULL, error))
+        return false;
+    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
+    for (guint i = 0; lines[i]; i++) {
+        if (!load_line(rules, lines[i], error)) {
+            g_prefix_error(error, "%s:%u: ", file, i + 1);
+            return false;
+        }
+    }
+    return true;
+}
+
+char *path_rules_to_text(const PathRules *rules)
+{
+    GString *text = g_string_new(NULL);
+    /* The first rule is the built-in one. */
+    for (guint i = 1; i < rules->all->len; i++) {
+        const Rule *rule = rules->all->pdata[i];
+        g_string_append_printf(text, "%s ", kind_words[rule->kind]);
+        for (const char *at = rule->pattern; *at; at++) {
+            if (g_ascii_isgraph(*at) && *at != '%')
+                g_string_append_c(text, *at);
+            else
+                g_string_append_printf(text, "%%%02X", (guchar)*at);
+        }
+        g_string_append_c(text, '\n');
+    }
+    return g_string_free(text, false);
+}
+
+static void match_at_depth(const GPtrArray *candidates, char **exact, char **folded, guint depth,
+                           Matches *matches)
+{
+    const char *name = folded[depth - 1];
+    char last = name[MAX(strlen(name), 1) - 1];
+    for (guint i = 0; candidates && i < candidates->len; i++) {
+        const Rule *rule = candidates->pdata[i];
+        if ((rule->first && rule->first != name[0]) || (rule->last && rule->last != last))
+            continue;
+        if (!levels_match(rule->globs, rule->length, rule->kind == PATH_RULE_SHOW ? exact : folded, depth))
+            continue;
+        matches->depth[rule->kind] = MIN(matches->depth[rule->kind], depth);
+        if (rule->kind == PATH_RULE_PROTECT && !g_str_equal(rule->globs[0], ANY_FOLDERS))
+            matches->protected_in_place = true;
+    }
+}
+
+/* The names in `path`, in one block for g_free(). */
+static char **split_names(const char *path)
+{
+    size_t slots = 2, size = strlen(path) + 1;
+    for (const char *at = path; *at; at++)
+        slots += *at == '/';
+    char **names = g_malloc0(slots * sizeof *names + size);
+    char *rest = memcpy(names + slots, path, size);
+    for (char **name = names; rest; name++)
+        *name = strsep(&rest, "/");
+    return names;
+}
+
+/* Folding neither makes nor removes a slash, so the levels stay in step with those of split_names(). */
+static char **split_folded(const char *path)
+{
+    g_autofree char *folded = path_name_fold(path);
+    return split_names(folded);
+}
+
+static Matches match(const PathRules *rules, const char *path)
+{
+    Matches matches = {.protected_in_place = false};
+    for (size_t kind = 0; kind < G_N_ELEMENTS(matches.depth); kind++)
+        matches.depth[kind] = NEVER;
+    g_autofree char **exact = split_names(path);
+    g_autofree char **folded = split_folded(path);
+    for (guint i = 0; *path && folded[i] && matches.depth[PATH_RULE_CONCEAL] == NEVER; i++) {
+        match_at_depth(g_hash_table_lookup(rules->by_last_name, folded[i]), exact, folded, i + 1, &matches);
+        match_at_depth(rules->wild, exact, folded, i + 1, &matches);
+    }
+    return matches;
+}
+
+static bool is_secret(const Matches *matches)
+{
+    return matches->depth[PATH_RULE_CONCEAL] != NEVER ||
+           matches->depth[PATH_RULE_HIDE] < matches->depth[PATH_RULE_SHOW];
+}
+
+PathClass path_rules_classify(const PathRules *rules, const char *path)
+{
+    Matches matches = match(rules, path);
+    if (is_secret(&matches) || matches.depth[PATH_RULE_COPY] != NEVER)
+        return PATH_HIDDEN;
+    if (matches.depth[PATH_RULE_PROTECT] == NEVER)
+        return PATH_ORDINARY;
+    bool vendored = matches.depth[PATH_RULE_VENDOR] < matches.depth[PATH_RULE_PROTECT];
+    return vendored && !matches.protected_in_place ? PATH_HIDDEN : PATH_PROTECTED;
+}
+
+bool path_rules_is_secret(const PathRules *rules, const char *path)
+{
+    Matches matches = match(rules, path);
+    return is_secret(&matches);
+}
+
+bool path_rules_is_concealed(const PathRules *rules, const char *path)
+{
+    return match(rules, path).depth[PATH_RULE_CONCEAL] != NEVER;
+}
+
+bool path_rules_is_vendored(const PathRules *rules, const char *path)
+{
+    return match(rules, path).depth[PATH_RULE_VENDOR] != NEVER;
+}
+
+bool path_rules_is_copied(const PathRules *rules, const char *path)
+{
+    return match(rules, path).depth[PATH_RULE_COPY] != NEVER;
+}
+
+bool path_rules_leads_to_special(const PathRules *rules, const char *path)
+{
+    g_autofree char **names = split_folded(path);
+    guint depth = g_strv_length(names);
+    for (guint i = 0; *path && i < rules->all->len; i++) {
+        const Rule *rule = rules->all->pdata[i];
+        if (rule->kind == PATH_RULE_SHOW || rule->kind == PATH_RULE_VENDOR)
+            continue;
+        for (guint count = 1; count < rule->length; count++)
+            if (!g_str_equal(rule->globs[count - 1], ANY_FOLDERS) &&
+                levels_match(rule->globs, count, names, depth))
+                return true;
+    }
+    return false;
+}

@@ -1,0 +1,43 @@
+#include "jaild/policy/trust.h"
+
+#include <string.h>
+
+#include "common/dirs.h"
+#include "common/text.h"
+
+static char *record_path(const char *project, GBytes *content)
+{
+    g_autofree char *project_hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, project, -1);
+    g_autofree char *content_hash = g_compute_checksum_for_bytes(G_CHECKSUM_SHA256, content);
+    return dirs_state("trust", project_hash, content_hash, NULL);
+}
+
+/* It holds the content itself, so that the user can look up what was accepted. */
+static GString *record_text(const char *project, GBytes *content)
+{
+    g_autofree char *visible_project = text_visible(project);
+    GString *record = g_string_new(NULL);
+    g_string_printf(record, "agent-jail-trust 1\nproject %s\n\n", visible_project);
+    return g_string_append_len(record, g_bytes_get_data(content, NULL), (gssize)g_bytes_get_size(content));
+}
+
+bool trust_has(const char *project, GBytes *content)
+{
+    g_autofree char *path = record_path(project, content);
+    g_autoptr(GString) expected = record_text(project, content);
+    g_autofree char *found = NULL;
+    gsize size = 0;
+    return g_file_get_contents(path, &found, &size, NULL) && size == expected->len &&
+           memcmp(found, expected->str, size) == 0;
+}
+
+bool trust_record(const char *project, GBytes *content, GError **error)
+{
+    g_autofree char *path = record_path(project, content);
+    g_autofree char *folder = g_path_get_dirname(path);
+    g_autoptr(GString) record = record_text(project, content);
+    return dirs_make(folder, error) &&
+           g_file_set_contents_full(path, record->str, (gssize)record->len,
+                                    G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE, 0600,
+                                    error);
+}

@@ -1,0 +1,8 @@
+/* Which contents of a project's settings file the user has accepted. `project` is as in PolicySources. */
+#pragma once
+
+#include "common/base.h"
+
+/* A record that is unreadable, altered or of another format version counts as none. */
+bool trust_has(const char *project, GBytes *content);
+bool trust_record(const char *project, GBytes *content, GError **error);

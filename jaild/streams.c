@@ -1,0 +1,35 @@
+#include "jaild/streams.h"
+
+#include <string.h>
+
+#include "common/channel.h"
+
+static const struct {
+    const char *word;
+    StreamKind kind;
+    guint count;
+    guint64 maxima[2];
+} allowed[] = {
+    {"control", STREAM_CONTROL, 0, {0}},
+    {"ready", STREAM_READY, 0, {0}},
+    {"session", STREAM_SESSION, 2, {G_MAXUINT32, SESSION_STREAMS - 1}},
+    {"exit", STREAM_EXIT, 2, {G_MAXUINT32, 255}},
+    {"wait", STREAM_WAIT, 1, {G_MAXINT64}},
+};
+
+StreamName stream_name_parse(const char *untrusted_name)
+{
+    if (g_str_has_prefix(untrusted_name, "git/"))
+        return (StreamName){STREAM_GIT, .untrusted_operation = untrusted_name + strlen("git/")};
+    g_auto(GStrv) words = g_strsplit(untrusted_name, "/", 4);
+    for (size_t i = 0; i < G_N_ELEMENTS(allowed); i++) {
+        StreamName name = {.kind = allowed[i].kind};
+        bool matches = g_strv_length(words) == allowed[i].count + 1 && strcmp(words[0], allowed[i].word) == 0;
+        for (guint n = 0; matches && n < allowed[i].count; n++)
+            matches =
+                g_ascii_string_to_unsigned(words[n + 1], 10, 0, allowed[i].maxima[n], &name.numbers[n], NULL);
+        if (matches)
+            return name;
+    }
+    return (StreamName){.kind = STREAM_REFUSED};
+}

@@ -1,0 +1,22 @@
+/* All that a guest can say to the daemon: the name of a stream that it opens. Pure. */
+#pragma once
+
+#include "common/base.h"
+
+typedef enum {
+    STREAM_REFUSED,
+    STREAM_CONTROL, /* control */
+    STREAM_READY,   /* ready */
+    STREAM_SESSION, /* session/ID/STREAM */
+    STREAM_EXIT,    /* exit/ID/STATUS */
+    STREAM_WAIT,    /* wait/REQUEST */
+    STREAM_GIT,     /* git/OPERATION */
+} StreamKind;
+
+typedef struct {
+    StreamKind kind;
+    guint64 numbers[2];              /* within the bounds of their kind */
+    const char *untrusted_operation; /* points into the name */
+} StreamName;
+
+StreamName stream_name_parse(const char *untrusted_name);

@@ -1,0 +1,48 @@
+#include "jaild/vm/domain.h"
+
+#include "common/channel.h"
+
+#define MMIO "<address type='virtio-mmio'/>"
+
+/* No network card, display, USB or balloon: each device is attack surface. */
+#define DOMAIN_TEMPLATE                                                                                      \
+    "<domain type='%s' xmlns:qemu='http://libvirt.org/schemas/domain/qemu/1.0'>"                             \
+    "<name>jail</name>"                                                                                      \
+    "<memory unit='MiB'>%" G_GUINT64_FORMAT "</memory>"                                                      \
+    "<memoryBacking><source type='memfd'/><access mode='shared'/></memoryBacking>"                           \
+    "<vcpu>%" G_GUINT64_FORMAT "</vcpu>"                                                                     \
+    "<cpu mode='%s'/>"                                                                                       \
+    "<os><type arch='x86_64' machine='microvm'>hvm</type>"                                                   \
+    "<kernel>" VM_IMAGE "/kernel</kernel><initrd>" VM_IMAGE "/initrd</initrd><cmdline>%s</cmdline></os>"     \
+    "<features><acpi/></features>"                                                                           \
+    "<on_poweroff>destroy</on_poweroff><on_reboot>destroy</on_reboot><on_crash>destroy</on_crash>"           \
+    "<devices><emulator>%s</emulator>"                                                                       \
+    "<controller type='usb' model='none'/><memballoon model='none'/>"                                        \
+    "<disk type='file'><driver name='qemu' type='raw'/><source file='" VM_IMAGE "/root.erofs'/>"             \
+    "<target dev='vda' bus='virtio'/><serial>root</serial><readonly/>" MMIO "</disk>"                        \
+    "<disk type='file'><driver name='qemu' type='raw' cache='unsafe' error_policy='report'/>"                \
+    "<source file='" VM_SCRATCH "'/><target dev='vdb' bus='virtio'/><serial>scratch</serial>" MMIO "</disk>" \
+    "<filesystem type='mount'><driver type='virtiofs' queue='1024'/>"                                        \
+    "<source socket='" VM_SOCKETS "/share'/><target dir='" CHANNEL_SHARE_TAG "'/>" MMIO "</filesystem>"      \
+    "<controller type='virtio-serial' ports='2'>" MMIO "</controller>"                                       \
+    "<channel type='unix'><source mode='connect' path='" VM_SOCKETS "/channel'/>"                            \
+    "<target type='virtio' name='" CHANNEL_PORT_NAME "'/></channel>"                                         \
+    "<serial type='unix'><source mode='connect' path='" VM_SOCKETS "/console'/></serial>"                    \
+    "<rng model='virtio'><backend model='builtin'/>" MMIO "</rng>"                                           \
+    "</devices>"                                                                                             \
+    "<qemu:commandline><qemu:arg value='-global'/><qemu:arg value='virtio-mmio.force-legacy=false'/>"        \
+    "</qemu:commandline></domain>"
+
+char *domain_xml(const DomainShape *shape)
+{
+    g_autoptr(GString) cmdline = g_string_new("console=ttyS0 quiet panic=-1 reboot=t ");
+    /* Under emulation the kernel's own measurement of the clock sometimes never ends. */
+    if (!shape->kvm)
+        g_string_append_printf(cmdline, "tsc_early_khz=%" G_GUINT64_FORMAT " tsc=reliable ", shape->tsc_khz);
+    g_string_append(cmdline, shape->cmdline);
+
+    guint64 mebibytes = shape->memory_bytes >> 20;
+    return g_markup_printf_escaped(DOMAIN_TEMPLATE, shape->kvm ? "kvm" : "qemu", mebibytes, shape->cpus,
+                                   shape->kvm ? "host-passthrough" : "maximum", cmdline->str,
+                                   shape->emulator);
+}

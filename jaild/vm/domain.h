@@ -1,0 +1,19 @@
+/* The libvirt description of a jail's VM. Paths are those inside jail-vm's sandbox. */
+#pragma once
+
+#include "common/base.h"
+
+#define VM_IMAGE "/vm/image"
+#define VM_SOCKETS "/vm/sockets"
+#define VM_SCRATCH "/vm/scratch"
+
+typedef struct {
+    const char *emulator;
+    const char *cmdline; /* the image's own part */
+    guint64 cpus;
+    guint64 memory_bytes;
+    bool kvm;
+    guint64 tsc_khz; /* of the host; needed without KVM */
+} DomainShape;
+
+char *domain_xml(const DomainShape *shape);

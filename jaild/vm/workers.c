@@ -1,0 +1,142 @@
+#include "jaild/vm/workers.h"
+
+#include <string.h>
+
+#include "common/channel.h"
+#include "common/dirs.h"
+#include "common/files.h"
+#include "common/host-tools.h"
+#include "common/io.h"
+#include "jaild/folder.h"
+#include "jaild/sandbox/process.h"
+#include "jaild/vm/domain.h"
+
+static Sandbox *sandbox_for(const char *helper, GError **error)
+{
+    g_autofree char *program = dirs_helper(helper);
+    g_autofree char *inside = g_strconcat("/", helper, NULL);
+    Sandbox *sandbox = sandbox_new(error);
+    if (sandbox)
+        sandbox_bind(sandbox, SANDBOX_READ, program, inside);
+    return sandbox;
+}
+
+static void bind_below(Sandbox *sandbox, SandboxAccess access, const char *folder, const char *name,
+                       const char *inside)
+{
+    g_autofree char *path = g_build_filename(folder, name, NULL);
+    sandbox_bind(sandbox, access, path, inside);
+}
+
+static char *number_text(guint64 number)
+{
+    return g_strdup_printf("%" G_GUINT64_FORMAT, number);
+}
+
+GPid worker_start_guard(const MachineSpec *spec, int to_share, int errors, GError **error)
+{
+    g_autoptr(Sandbox) sandbox = sandbox_for("jail-guard", error);
+    if (!sandbox)
+        return 0;
+    g_autofree char *tools = dirs_helper("guest");
+    /* By descriptor: it may lie in another jail's worktree, whose guest could put a link in its place. */
+    autofd int worktree = files_open_beneath("/", spec->worktree + 1, O_PATH | O_DIRECTORY);
+    if (worktree < 0)
+        return fail_errno(error, "cannot open the worktree %s", spec->worktree);
+    sandbox_add_options(sandbox, "--bind-fd", "4", "/worktree", NULL);
+    sandbox_bind(sandbox, SANDBOX_READ, tools, "/tools");
+    bind_below(sandbox, SANDBOX_WRITE, spec->folder, FOLDER_SHADOW, "/shadow");
+    bind_below(sandbox, SANDBOX_READ, spec->folder, FOLDER_SHARED_OBJECTS, "/objects");
+    bind_below(sandbox, SANDBOX_READ, spec->folder, FOLDER_RULES, "/rules");
+
+    g_autofree char *quota = number_text(spec->policy->disk_bytes);
+    const char *argv[] = {"/jail-guard",
+                          "--mount-socket",
+                          "3",
+                          "--worktree",
+                          "/worktree",
+                          "--shadow",
+                          "/shadow",
+                          "--rules",
+                          "/rules",
+                          "--quota",
+                          quota,
+                          "--read-only",
+                          "objects=/objects",
+                          "--read-only",
+                          "tools=/tools",
+                          NULL};
+    return process_start(
+        &(ProcessSpec){argv, .sandbox = sandbox, .errors = errors, .extra = {to_share, worktree}}, error);
+}
+
+GPid worker_start_share(int listener, int to_guard, int errors, GError **error)
+{
+    g_autofree char *virtiofsd = host_tools_find("virtiofsd", error);
+    g_autoptr(Sandbox) sandbox = virtiofsd ? sandbox_for("jail-share", error) : NULL;
+    if (!sandbox)
+        return 0;
+    const char *help[] = {virtiofsd, "--help", NULL};
+    g_autoptr(ProcessResult) usage =
+        process_run(&(ProcessSpec){.argv = help}, &(ProcessBounds){.timeout_seconds = 10, 1 << 20}, error);
+    if (!usage)
+        return 0;
+    sandbox_bind(sandbox, SANDBOX_DEVICE, "/dev/fuse", "/dev/fuse");
+    sandbox_add_options(sandbox, "--cap-add", "ALL", NULL);
+    const char *argv[] = {"/jail-share", virtiofsd, strstr(usage->output->str, "--shared-dir") ? "rust" : "c",
+                          NULL};
+    return process_start(
+        &(ProcessSpec){argv, .sandbox = sandbox, .errors = errors, .extra = {listener, to_guard}}, error);
+}
+
+GPid worker_start_link(int listener, int to_daemon, int errors, GError **error)
+{
+    g_autoptr(Sandbox) sandbox = sandbox_for("jail-link", error);
+    const char *argv[] = {"/jail-link", NULL};
+    return !sandbox ? 0
+                    : process_start(&(ProcessSpec){argv, .sandbox = sandbox, .memory_limit = 256 << 20,
+                                                   .errors = errors, .extra = {listener, to_daemon}},
+                                    error);
+}
+
+static int open_text(const char *text)
+{
+    return io_open_bytes(text, strlen(text));
+}
+
+GPid worker_start_vm(const MachineSpec *spec, int errors, GError **error)
+{
+    g_autofree char *probes_path = dirs_cache("qemu-probes", spec->kvm ? "kvm" : "emulation", NULL);
+    g_autofree char *emulator = host_tools_find("qemu-system-x86_64", error);
+    g_autoptr(Sandbox) sandbox = emulator ? sandbox_for("jail-vm", error) : NULL;
+    if (!sandbox || !dirs_make(probes_path, error))
+        return 0;
+    autofd int probes = open(probes_path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    /* libvirt looks up the user that it runs as. */
+    autofd int users =
+        open_text("jail:x:" G_STRINGIFY(GUEST_UID) ":" G_STRINGIFY(GUEST_UID) "::/tmp:/bin/false\n");
+    autofd int groups = open_text("jail:x:" G_STRINGIFY(GUEST_UID) ":\n");
+    if (probes < 0 || users < 0 || groups < 0)
+        return fail_errno(error, "cannot prepare the VM's sandbox");
+    sandbox_add_options(sandbox, "--ro-bind-data", "4", "/etc/passwd", "--ro-bind-data", "5", "/etc/group",
+                        "--ro-bind", "/sys", "/sys", NULL);
+
+    /* One by one, so that they may be links, as into a Nix store. */
+    bind_below(sandbox, SANDBOX_READ, spec->image->folder, "kernel", VM_IMAGE "/kernel");
+    bind_below(sandbox, SANDBOX_READ, spec->image->folder, "initrd", VM_IMAGE "/initrd");
+    bind_below(sandbox, SANDBOX_READ, spec->image->folder, "root.erofs", VM_IMAGE "/root.erofs");
+    bind_below(sandbox, SANDBOX_WRITE, spec->folder, FOLDER_SCRATCH, VM_SCRATCH);
+    sandbox_bind(sandbox, SANDBOX_READ, spec->sockets, VM_SOCKETS);
+    if (spec->kvm)
+        sandbox_bind(sandbox, SANDBOX_DEVICE, "/dev/kvm", "/dev/kvm");
+
+    g_autofree char *cpus = number_text(spec->policy->cpus);
+    g_autofree char *memory = number_text(spec->policy->memory_bytes);
+    const char *argv[] = {"/jail-vm",           emulator, spec->kvm ? "kvm" : "emulation", cpus, memory,
+                          spec->image->cmdline, NULL};
+    const char *environment[] = {"HOME=/tmp", "PATH=" HOST_TOOLS_PATH, "LIBVIRT_LOG_OUTPUTS=4:file:/dev/null",
+                                 NULL};
+    return process_start(
+        &(ProcessSpec){argv, environment, sandbox, .errors = errors, .extra = {probes, users, groups}},
+        error);
+}

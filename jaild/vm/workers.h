@@ -1,0 +1,20 @@
+/* The four confined processes of a jail, and all that each can reach. */
+#pragma once
+
+#include "common/image.h"
+#include "jaild/policy/policy.h"
+
+typedef struct {
+    const Policy *policy;
+    const Image *image;
+    bool kvm;
+    const char *worktree;
+    const char *folder;  /* the jail's own: see jaild/folder.h */
+    const char *sockets; /* a folder that holds `share`, `channel` and `console` */
+} MachineSpec;
+
+/* Each returns the process, or 0. `errors` becomes its standard error. */
+GPid worker_start_guard(const MachineSpec *spec, int to_share, int errors, GError **error);
+GPid worker_start_share(int listener, int to_guard, int errors, GError **error);
+GPid worker_start_link(int listener, int to_daemon, int errors, GError **error);
+GPid worker_start_vm(const MachineSpec *spec, int errors, GError **error);

@@ -1,0 +1,144 @@
+#include "jaild/workspace.h"
+
+#include <sys/statvfs.h>
+
+#include "common/dirs.h"
+#include "common/text.h"
+#include "common/units.h"
+#include "jaild/guard/survey.h"
+#include "jaild/mailbox.h"
+#include "jaild/vm/machine.h"
+
+#define HIDDEN_NAMES_SHOWN 5
+#define HOST_RESERVE ((guint64)128 << 20)
+#define SMALLEST_DISK ((guint64)64 << 20)
+
+static void describe_hidden(GStrv hidden, GPtrArray *notices)
+{
+    guint count = g_strv_length(hidden);
+    if (count == 0)
+        return;
+    GString *text = g_string_new("hidden from the jail:");
+    for (guint i = 0; i < MIN(count, HIDDEN_NAMES_SHOWN); i++) {
+        g_autofree char *name = text_visible_short(hidden[i], 60);
+        g_string_append_printf(text, "%s %s", i ? "," : "", name);
+    }
+    if (count > HIDDEN_NAMES_SHOWN)
+        g_string_append_printf(text, " and %u more", count - HIDDEN_NAMES_SHOWN);
+    g_ptr_array_add(notices, g_string_free(text, FALSE));
+}
+
+/* Whoever jails agent-jail's own checkout must not let the guest rewrite the programs that run it. */
+static void protect_own_programs(const char *worktree, PathRules *rules)
+{
+    static const char *const folders[] = {"bin", "libexec/agent-jail", "share/agent-jail"};
+    for (size_t i = 0; i < G_N_ELEMENTS(folders); i++) {
+        g_autofree char *path = dirs_installed(folders[i], NULL);
+        survey_protect_path(worktree, path, rules);
+    }
+}
+
+/* The disk is a sparse file. If it could grow past the host's free space, filling it would fill the host's.
+ */
+static bool make_disk(const Workspace *workspace, GPtrArray *notices, GError **error)
+{
+    struct statvfs status;
+    if (statvfs(workspace->folder->path, &status) != 0)
+        return fail_errno(error, "cannot measure the free space in %s", workspace->folder->path);
+    guint64 room = ((guint64)status.f_bavail * status.f_frsize / 4 * 3) >> 20 << 20;
+    g_autofree char *size = units_format_size(room);
+    if (room < SMALLEST_DISK)
+        return fail(error, "the disk that holds %s is full", workspace->folder->path);
+    if (room < workspace->policy->disk_bytes)
+        g_ptr_array_add(notices,
+                        g_strdup_printf("the jail's disk is only %s, as the host has little room", size));
+    return machine_make_disk(workspace->folder->path, MIN(room, workspace->policy->disk_bytes), error);
+}
+
+bool workspace_prepare(Workspace *workspace, GPtrArray *notices, GError **error)
+{
+    const JailFolder *folder = workspace->folder;
+    PathRules *rules = workspace->policy->paths;
+    if (folder->project.git_dir &&
+        !(workspace->broker =
+              broker_open(workspace->folder, workspace->policy, (const char *const *)workspace->environment,
+                          workspace->gate, workspace->audit, error)))
+        return false;
+    protect_own_programs(folder->project.worktree, rules);
+    g_autofree char *shadow = g_build_filename(folder->path, FOLDER_SHADOW, NULL);
+    g_auto(GStrv) hidden = survey_worktree(folder->project.worktree, shadow, rules, error);
+    if (!hidden)
+        return false;
+    describe_hidden(hidden, notices);
+
+    g_autofree char *rules_path = g_build_filename(folder->path, FOLDER_RULES, NULL);
+    g_autofree char *rules_text = path_rules_to_text(rules);
+    return g_file_set_contents_full(rules_path, rules_text, -1, G_FILE_SET_CONTENTS_NONE, 0600, error) &&
+           make_disk(workspace, notices, error);
+}
+
+bool workspace_seed(Workspace *workspace, GPtrArray *notices, GError **error)
+{
+    return (!workspace->broker || broker_seed(workspace->broker, notices, error)) &&
+           folder_mark_seeded(workspace->folder, error);
+}
+
+/* The disk fitted when it was made, but the worktree, other jails and the user have written since. */
+bool workspace_endangers_disk(Workspace *workspace)
+{
+    g_autofree char *path = g_build_filename(workspace->folder->path, FOLDER_SCRATCH, NULL);
+    struct stat disk;
+    struct statvfs host;
+    if (stat(path, &disk) != 0 || statvfs(path, &host) != 0)
+        return false;
+    guint64 used = (guint64)disk.st_blocks * 512;
+    guint64 growth = used - MIN(used, workspace->disk_used);
+    workspace->disk_used = used;
+    return growth > 0 && (guint64)host.f_bavail * host.f_frsize < HOST_RESERVE + 2 * growth;
+}
+
+static void keep_leftovers(const JailFolder *folder, bool commits_are_home, GPtrArray *notices)
+{
+    char *sentence = folder_keep_leftovers(folder, commits_are_home);
+    if (sentence)
+        g_ptr_array_add(notices, sentence);
+}
+
+void workspace_finish(Workspace *workspace, GPtrArray *notices)
+{
+    if (!folder_is_seeded(workspace->folder))
+        return;
+    g_autoptr(GString) unneeded_moves = g_string_new(NULL);
+    bool commits_are_home =
+        !workspace->broker || broker_sync(workspace->broker, false, unneeded_moves, notices);
+    keep_leftovers(workspace->folder, commits_are_home, notices);
+}
+
+void workspace_clear(Workspace *workspace)
+{
+    /* These go at once, though a waiting push may hold the folder for long. */
+    folder_delete_machine_files(workspace->folder);
+    g_clear_pointer(&workspace->broker, broker_close);
+    g_clear_pointer(&workspace->folder, folder_unref);
+    g_clear_pointer(&workspace->policy, policy_free);
+    g_clear_pointer(&workspace->environment, g_strfreev);
+}
+
+void workspace_recover_all(Audit *audit)
+{
+    g_autoptr(GPtrArray) folders = folder_find_abandoned();
+    for (guint i = 0; i < folders->len; i++) {
+        JailFolder *folder = folders->pdata[i];
+        g_autoptr(GPtrArray) notices = g_ptr_array_new_with_free_func(g_free);
+        if (folder_is_seeded(folder) && !folder_is_finished(folder))
+            keep_leftovers(folder, !folder->project.git_dir || broker_rescue(folder, audit, notices),
+                           notices);
+        audit_close_open_requests(audit, folder->name, NULL);
+        audit_append(audit,
+                     &(AuditEntry){folder->name, "jail", "jail.recover", folder->project.worktree,
+                                   .summary = "Cleared away after its daemon died"},
+                     NULL);
+        for (guint n = 0; n < notices->len; n++)
+            mailbox_post(folder->project.worktree, notices->pdata[n]);
+    }
+}

@@ -1,0 +1,34 @@
+/* The blocking work on the host around a jail's life. The steps run in this order, one at a time, off the
+ * main thread. */
+#pragma once
+
+#include "jaild/git/broker.h"
+
+typedef struct {
+    Gate *gate;
+    Audit *audit;
+    JailFolder *folder;
+    Policy *policy;
+    GStrv environment; /* the caller's */
+    Broker *broker;    /* NULL where there is no git */
+    guint64 disk_used; /* when last looked at */
+} Workspace;
+
+/* All that the VM needs to start: the guard's rules and the guest's disk. */
+bool workspace_prepare(Workspace *workspace, GPtrArray *notices, GError **error);
+
+/* All that a command needs, while the VM boots: the guest's git directory. */
+bool workspace_seed(Workspace *workspace, GPtrArray *notices, GError **error);
+
+/* Whether the guest's disk, growing as it has since the last call, will soon leave the host no room. Quick.
+ */
+bool workspace_endangers_disk(Workspace *workspace);
+
+/* After the VM is stopped: the last commits, and whatever else must outlive the jail. */
+void workspace_finish(Workspace *workspace, GPtrArray *notices);
+
+/* Deletes the jail's files, unless a push still needs them, and frees the members. */
+void workspace_clear(Workspace *workspace);
+
+/* Does the finishing for each jail whose daemon died. */
+void workspace_recover_all(Audit *audit);
