@@ -1,0 +1,25 @@
+/* Sets the guest up, and keeps it in step with the host. */
+#pragma once
+
+#include "common/base.h"
+
+/* Opens the channel's port. */
+int system_open_channel(GError **error);
+
+/* Mounts the worktree at its host path, limits processes, and installs the guest's tools. */
+bool system_prepare(const char *worktree, guint64 processes, guint64 host_descriptors, GError **error);
+
+/* Steps the clock if it is off, as after the host has slept. */
+void system_set_clock(gint64 microseconds);
+
+/* For a new child: joins the group whose processes are limited, and becomes the working user. */
+bool system_become_user(void);
+
+/* The working user's variables: PATH, HOME and so on. */
+GStrv system_user_environment(void);
+
+/* Makes the host's terminal type and locale usable in an image that lacks them. Takes `environment`. */
+GStrv system_fit_environment(GStrv environment);
+
+/* Sends the host what was written through a memory map. */
+void system_flush_worktree(void);
