@@ -1,0 +1,126 @@
+/* jail-prompt: shows one request as a desktop notification, and prints "approve", "deny" or "dismissed".
+ * It holds no power. At the end of its input it takes the notification down. */
+#include <glib-unix.h>
+#include <libnotify/notify.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+
+#include "common/base.h"
+#include "gui-prompt/wording.h"
+
+typedef struct {
+    GVariant *request;
+    GMainLoop *loop;
+    NotifyNotification *notification;
+    const char *answer;
+} Asking;
+
+static void finish(Asking *asking, const char *answer)
+{
+    if (!asking->answer)
+        asking->answer = answer;
+    g_main_loop_quit(asking->loop);
+}
+
+static void on_approve(NotifyNotification *notification, char *action, gpointer data)
+{
+    finish(data, "approve");
+}
+
+static void on_deny(NotifyNotification *notification, char *action, gpointer data)
+{
+    finish(data, "deny");
+}
+
+static gboolean on_dismissed(gpointer data)
+{
+    finish(data, "dismissed");
+    return G_SOURCE_REMOVE;
+}
+
+/* Some servers report the closing just before the button that caused it. */
+static void on_closed(NotifyNotification *notification, gpointer data)
+{
+    g_timeout_add(200, on_dismissed, data);
+}
+
+static gboolean on_input_ended(int fd, GIOCondition condition, gpointer data)
+{
+    finish(data, "");
+    return G_SOURCE_REMOVE;
+}
+
+static bool server_can(const char *capability)
+{
+    GList *capabilities = notify_get_server_caps();
+    bool found = g_list_find_custom(capabilities, capability, (GCompareFunc)strcmp) != NULL;
+    g_list_free_full(capabilities, g_free);
+    return found;
+}
+
+/* No action is called "default", so neither a click on the body nor a stray key answers. The keys carry the
+ * request's id, because a restarted server gives out its notification ids again. */
+static void add_buttons(Asking *asking)
+{
+    gint64 id = 0;
+    g_variant_lookup(asking->request, "id", "x", &id);
+    g_autofree char *deny = g_strdup_printf("deny-%" G_GINT64_FORMAT, id);
+    g_autofree char *approve = g_strdup_printf("approve-%" G_GINT64_FORMAT, id);
+    notify_notification_add_action(asking->notification, deny, "Deny", on_deny, asking, NULL);
+    notify_notification_add_action(asking->notification, approve, "Approve", on_approve, asking, NULL);
+}
+
+static bool show(Asking *asking, GError **error)
+{
+    gboolean destructive = FALSE;
+    g_variant_lookup(asking->request, "destructive", "b", &destructive);
+    bool has_buttons = server_can("actions");
+    g_autofree char *title = wording_title(asking->request);
+    g_autofree char *body = wording_body(asking->request, server_can("body-markup"), has_buttons);
+
+    asking->notification =
+        notify_notification_new(title, body, destructive ? "dialog-warning" : "security-high");
+    notify_notification_set_timeout(asking->notification, NOTIFY_EXPIRES_NEVER);
+    notify_notification_set_urgency(asking->notification,
+                                    destructive ? NOTIFY_URGENCY_CRITICAL : NOTIFY_URGENCY_NORMAL);
+    if (has_buttons)
+        add_buttons(asking);
+    g_signal_connect(asking->notification, "closed", G_CALLBACK(on_closed), asking);
+    return notify_notification_show(asking->notification, error);
+}
+
+static GVariant *read_request(const char *path, GError **error)
+{
+    g_autofree char *text = NULL;
+    return g_file_get_contents(path, &text, NULL, error)
+               ? g_variant_parse(G_VARIANT_TYPE_VARDICT, text, NULL, NULL, error)
+               : NULL;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc != 2) {
+        g_printerr("jail-prompt is started by jaild; `jailctl pending` lists what waits for you\n");
+        return 2;
+    }
+    /* If the daemon dies, our input ends; we must live long enough to take the notification down. */
+    prctl(PR_SET_PDEATHSIG, 0);
+    signal(SIGPIPE, SIG_IGN);
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GVariant) request = read_request(argv[1], &error);
+    g_autoptr(GMainLoop) loop = g_main_loop_new(NULL, FALSE);
+    Asking asking = {request, loop, NULL, NULL};
+    notify_init("agent-jail");
+    if (!request || !show(&asking, &error)) {
+        g_printerr("jail-prompt: cannot show a notification: %s\n", error ? error->message : "no server");
+        return EXIT_FAILURE;
+    }
+    g_unix_fd_add(STDIN_FILENO, G_IO_IN, on_input_ended, &asking);
+    g_main_loop_run(loop);
+    puts(asking.answer);
+    fflush(stdout);
+    notify_notification_close(asking.notification, NULL);
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,49 @@
+#include "gui-prompt/wording.h"
+
+#include "common/text.h"
+
+#define DETAIL_LINES 10
+#define LINE_CHARACTERS 160
+
+static const char *field(GVariant *request, const char *name)
+{
+    const char *value = "";
+    g_variant_lookup(request, name, "&s", &value);
+    return value;
+}
+
+char *wording_title(GVariant *request)
+{
+    g_autofree char *title =
+        g_strdup_printf("%s (jail %s)", field(request, "summary"), field(request, "jail"));
+    return text_visible(title);
+}
+
+char *wording_body(GVariant *request, bool server_reads_markup, bool server_has_buttons)
+{
+    gint64 id = 0;
+    g_variant_lookup(request, "id", "x", &id);
+    g_auto(GStrv) lines = g_strsplit(field(request, "detail"), "\n", -1);
+    guint count = g_strv_length(lines);
+
+    g_autoptr(GString) body = g_string_new(NULL);
+    for (guint i = 0; i < MIN(count, DETAIL_LINES); i++) {
+        g_autofree char *line = text_visible_short(lines[i], LINE_CHARACTERS);
+        g_string_append_printf(body, "%s\n", line);
+    }
+    if (count > DETAIL_LINES)
+        g_string_append_printf(body, "… %u more lines: jailctl pending\n", count - DETAIL_LINES);
+    /* Also where there are buttons: some servers hide them in a menu. */
+    g_string_append_printf(body,
+                           "%s: jailctl approve %" G_GINT64_FORMAT ", or jailctl deny %" G_GINT64_FORMAT,
+                           server_has_buttons ? "Or in a terminal" : "Answer in a terminal", id, id);
+    if (!server_reads_markup)
+        return g_strdup(body->str);
+    /* Not g_markup_escape_text: several servers show its &apos; and &quot; as they are. */
+    g_string_replace(body, "&", "&amp;", 0);
+    g_string_replace(body, "<", "&lt;", 0);
+    g_string_replace(body, ">", "&gt;", 0);
+    /* dunst turns a backslash and an n into a new line, which would let a commit forge one of ours. */
+    g_string_replace(body, "\\n", "\\&#110;", 0);
+    return g_strdup(body->str);
+}

@@ -1,0 +1,10 @@
+/* The text of a notification, from a request as the gate lists it (a{sv}). */
+#pragma once
+
+#include "common/base.h"
+
+/* Plain text: notification servers never read markup in a title. */
+char *wording_title(GVariant *request);
+
+/* Escaped if the server reads markup. Says so when the detail is cut. */
+char *wording_body(GVariant *request, bool server_reads_markup, bool server_has_buttons);

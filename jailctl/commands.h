@@ -1,0 +1,22 @@
+/* One function a command. `argv[0]` is the command's name; the result is the exit status. */
+#pragma once
+
+#include "common/base.h"
+
+enum {
+    EXIT_USAGE = 2,
+};
+
+int command_approve(int argc, char **argv);
+int command_attach(int argc, char **argv);
+int command_audit(int argc, char **argv);
+int command_daemon(int argc, char **argv);
+int command_deny(int argc, char **argv);
+int command_doctor(int argc, char **argv);
+int command_exec(int argc, char **argv);
+int command_image(int argc, char **argv);
+int command_ls(int argc, char **argv);
+int command_pending(int argc, char **argv);
+int command_run(int argc, char **argv);
+int command_stop(int argc, char **argv);
+int command_trust(int argc, char **argv);

@@ -1,0 +1,197 @@
+#include <gio/gio.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "common/dirs.h"
+#include "common/host-tools.h"
+#include "common/image.h"
+#include "common/project.h"
+#include "common/text.h"
+#include "jailctl/cli.h"
+#include "jailctl/commands.h"
+#include "jaild/policy/policy.h"
+#include "jaild/sandbox/process.h"
+#include "jaild/vm/kvm.h"
+
+/* Each check returns what it found, or NULL and an error that holds the fix. */
+
+static char *check_programs(GError **error)
+{
+    static const char *const needed[][2] = {{"qemu-system-x86_64", "qemu-system-x86"},
+                                            {"bwrap", "bubblewrap"},
+                                            {"git", "git"},
+                                            {"mkfs.ext4", "e2fsprogs"},
+                                            {"virtiofsd", "virtiofsd (on Debian 12, qemu-system-common)"}};
+    g_autoptr(GString) missing = g_string_new(NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(needed); i++) {
+        g_autofree char *path = host_tools_find(needed[i][0], NULL);
+        if (!path)
+            g_string_append_printf(missing, "%s%s is missing: install the package %s",
+                                   missing->len ? "; " : "", needed[i][0], needed[i][1]);
+    }
+    if (missing->len == 0)
+        return g_strdup("QEMU, virtiofsd, bubblewrap, git and mkfs.ext4 are installed");
+    fail(error, "%s", missing->str);
+    return NULL;
+}
+
+static bool setting_is(const char *path, const char *value)
+{
+    g_autofree char *content = NULL;
+    return g_file_get_contents(path, &content, NULL, NULL) && strcmp(g_strchomp(content), value) == 0;
+}
+
+static const char *namespace_advice(void)
+{
+    if (setting_is("/proc/sys/kernel/apparmor_restrict_unprivileged_userns", "1"))
+        return "AppArmor blocks unprivileged user namespaces; allow them with `sudo sysctl "
+               "kernel.apparmor_restrict_unprivileged_userns=0`, or with an AppArmor profile for bwrap that "
+               "grants "
+               "`userns`";
+    if (setting_is("/proc/sys/kernel/unprivileged_userns_clone", "0"))
+        return "unprivileged user namespaces are off; run `sudo sysctl kernel.unprivileged_userns_clone=1`";
+    if (setting_is("/proc/sys/user/max_user_namespaces", "0"))
+        return "user namespaces are off; run `sudo sysctl user.max_user_namespaces=16384`";
+    return "the workers need unprivileged user namespaces, which a container usually forbids";
+}
+
+static char *check_sandbox(GError **error)
+{
+    g_autoptr(Sandbox) sandbox = sandbox_new(error);
+    g_autofree char *program = sandbox ? host_tools_find("true", error) : NULL;
+    const char *argv[] = {program, NULL};
+    g_autoptr(ProcessResult) result =
+        program ? process_run(&(ProcessSpec){argv, .sandbox = sandbox},
+                              &(ProcessBounds){.timeout_seconds = 30, 1 << 20}, error)
+                : NULL;
+    if (result && result->status != 0)
+        fail(error, "%s (%s). No jail starts without its sandbox", namespace_advice(),
+             g_strstrip(result->errors->str));
+    return result && result->status == 0 ? g_strdup("user namespaces and seccomp work") : NULL;
+}
+
+static char *check_libvirt(GError **error)
+{
+    static const char *const folders[] = {"/usr/lib/x86_64-linux-gnu", "/usr/lib64", "/usr/lib"};
+    for (size_t i = 0; i < G_N_ELEMENTS(folders); i++) {
+        g_autofree char *driver =
+            g_build_filename(folders[i], "libvirt", "connection-driver", "libvirt_driver_qemu.so", NULL);
+        if (access(driver, R_OK) == 0)
+            return g_strdup("the QEMU driver is installed");
+    }
+    fail(error, "its QEMU driver is missing: install the package libvirt-daemon-driver-qemu");
+    return NULL;
+}
+
+static char *check_fuse(GError **error)
+{
+    autofd int fuse = open("/dev/fuse", O_RDWR | O_CLOEXEC);
+    if (fuse >= 0)
+        return g_strdup("/dev/fuse opens");
+    fail(error, "/dev/fuse does not open (%s): run `sudo modprobe fuse; sudo chmod 666 /dev/fuse`",
+         g_strerror(errno));
+    return NULL;
+}
+
+static char *check_kvm(GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+    if (kvm_works(&cause))
+        return g_strdup("works");
+    fail(error, "%s, so jails are emulated and slower%s", cause->message,
+         strstr(cause->message, "/dev/kvm") ? "; run `sudo usermod -aG kvm $USER` and log in again" : "");
+    return NULL;
+}
+
+static Policy *load_policy(GError **error)
+{
+    g_autoptr(Project) project = project_find(".", NULL);
+    g_autofree char *user_file = dirs_config("config", NULL);
+    g_autofree char *no_project = dirs_config("no-project", NULL);
+    return policy_load(&(PolicySources){POLICY_TEAM_FILE, user_file, project ? project->worktree : no_project,
+                                        project ? project->identity : no_project, NULL},
+                       error);
+}
+
+static char *check_settings(GError **error)
+{
+    g_autoptr(Policy) policy = load_policy(error);
+    return policy ? g_strdup(policy->notices->len ? policy->notices->pdata[0] : "no mistakes") : NULL;
+}
+
+static char *check_image(GError **error)
+{
+    g_autoptr(Policy) policy = load_policy(NULL);
+    g_autoptr(Image) image = image_open(policy ? policy->image : IMAGE_DEFAULT, error);
+    return image ? g_strdup_printf("%s, in %s", image->system, image->folder) : NULL;
+}
+
+static char *check_image_builder(GError **error)
+{
+    g_autofree char *mmdebstrap = host_tools_find("mmdebstrap", NULL);
+    g_autofree char *mapper = host_tools_find("newuidmap", NULL);
+    g_autofree char *ranges = NULL;
+    g_autofree char *pattern = g_strdup_printf("^(\\Q%s\\E|%u):", g_get_user_name(), getuid());
+    g_file_get_contents("/etc/subuid", &ranges, NULL, NULL);
+    if (!mmdebstrap || (getuid() != 0 && !mapper))
+        fail(error, "`jailctl image build` needs the packages mmdebstrap and uidmap");
+    else if (getuid() != 0 && !g_regex_match_simple(pattern, ranges ? ranges : "", G_REGEX_MULTILINE, 0))
+        fail(error,
+             "`jailctl image build` needs a range for you in /etc/subuid and /etc/subgid: see usermod's "
+             "--add-subuids and --add-subgids");
+    else
+        return g_strdup("mmdebstrap can run");
+    return NULL;
+}
+
+static char *check_notifications(GError **error)
+{
+    g_autoptr(GDBusConnection) bus = g_bus_get_sync(G_BUS_TYPE_SESSION, NULL, NULL);
+    g_autoptr(GVariant) answer =
+        bus ? g_dbus_connection_call_sync(bus, "org.freedesktop.Notifications",
+                                          "/org/freedesktop/Notifications", "org.freedesktop.Notifications",
+                                          "GetCapabilities", NULL, G_VARIANT_TYPE("(as)"), 0, 3000, NULL,
+                                          NULL)
+            : NULL;
+    g_autofree const char **capabilities = NULL;
+    if (answer)
+        g_variant_get(answer, "(^a&s)", &capabilities);
+    if (capabilities && g_strv_contains(capabilities, "actions"))
+        return g_strdup("notifications have Approve and Deny");
+    fail(error, "%s; answer with `jailctl pending` and `jailctl approve`",
+         answer ? "the notification server has no buttons" : "no notification server answers");
+    return NULL;
+}
+
+static const struct {
+    const char *name;
+    char *(*check)(GError **error);
+    bool is_needed;
+} checks[] = {
+    {"programs", check_programs, true},      {"libvirt", check_libvirt, true},
+    {"sandbox", check_sandbox, true},        {"fuse", check_fuse, true},
+    {"settings", check_settings, true},      {"image", check_image, true},
+    {"builder", check_image_builder, false}, {"kvm", check_kvm, false},
+    {"desktop", check_notifications, false},
+};
+
+int command_doctor(int argc, char **argv)
+{
+    if (!cli_parse(&(CliSyntax){"doctor", .summary = "Checks that this machine can run jails."}, &argc,
+                   &argv))
+        return EXIT_USAGE;
+    int status = EXIT_SUCCESS;
+    for (size_t i = 0; i < G_N_ELEMENTS(checks); i++) {
+        g_autoptr(GError) error = NULL;
+        g_autofree char *finding = checks[i].check(&error);
+        g_autofree char *shown = text_visible(finding ? finding : error->message);
+        printf("%-5s %-9s %s\n",
+               finding               ? "ok"
+               : checks[i].is_needed ? "FAIL"
+                                     : "note",
+               checks[i].name, shown);
+        if (!finding && checks[i].is_needed)
+            status = EXIT_FAILURE;
+    }
+    return status;
+}

@@ -1,0 +1,71 @@
+#include <locale.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "jailctl/cli.h"
+#include "jailctl/commands.h"
+
+static const struct {
+    const char *name;
+    int (*run)(int argc, char **argv);
+    const char *summary;
+} commands[] = {
+    {"run", command_run, "Run a command, or a shell, in this worktree's jail"},
+    {"exec", command_exec, "Run another command in a running jail"},
+    {"attach", command_attach, "Return to a detached command"},
+    {"ls", command_ls, "List the running jails"},
+    {"stop", command_stop, "Bring a jail's commits home and end it"},
+    {"pending", command_pending, "List the requests that wait for you"},
+    {"approve", command_approve, "Approve a request"},
+    {"deny", command_deny, "Deny a request"},
+    {"audit", command_audit, "Read or verify the log"},
+    {"trust", command_trust, "Accept what this project's .agent-jail.conf widens"},
+    {"image", command_image, "Build the guest image (image build)"},
+    {"doctor", command_doctor, "Check that this machine can run jails"},
+    {"daemon", command_daemon, "End every jail and the daemon (daemon stop)"},
+};
+
+static void print_usage(FILE *out)
+{
+    fputs("Usage: jailctl COMMAND [OPTION...]\n\n"
+          "Runs a coding agent in a microVM that sees only the project's worktree.\n\n",
+          out);
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+        fprintf(out, "  %-9s%s\n", commands[i].name, commands[i].summary);
+    fputs("\n`jailctl COMMAND --help` lists a command's options.\n", out);
+}
+
+/* A closed standard descriptor would otherwise be taken by the first socket that we open. */
+static void fill_standard_descriptors(void)
+{
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0)
+            open("/dev/null", O_RDWR);
+}
+
+int main(int argc, char **argv)
+{
+    fill_standard_descriptors();
+    setlocale(LC_ALL, "");
+    /* In the C locale, GLib would refuse an option that has an accent. */
+    if (!g_get_charset(NULL))
+        setlocale(LC_CTYPE, "C.UTF-8");
+
+    if (argc < 2) {
+        print_usage(stderr);
+        return EXIT_USAGE;
+    }
+    if (g_strv_contains((const char *[]){"--help", "-h", "help", NULL}, argv[1])) {
+        print_usage(stdout);
+        return 0;
+    }
+    if (strcmp(argv[1], "--version") == 0) {
+        puts("jailctl " JAIL_VERSION);
+        return 0;
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+        if (strcmp(argv[1], commands[i].name) == 0)
+            return commands[i].run(argc - 1, argv + 1);
+    cli_say("there is no command \"%s\"; see `jailctl --help`", argv[1]);
+    return EXIT_USAGE;
+}
