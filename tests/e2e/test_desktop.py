@@ -1,0 +1,135 @@
+"""The real thing at each end: sshd as the remote, and dunst on a display and a bus of the test's own."""
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from harness import PATIENCE, wait_for
+from servers import serve_over_ssh
+
+COMMIT = "git commit -q --allow-empty -m "
+
+
+def start_bus(dev):
+    """With no service folders, so that nothing of the machine's own desktop is started."""
+    config = dev.home / "bus.conf"
+    config.write_text(f"""<busconfig><listen>unix:dir={dev.env['XDG_RUNTIME_DIR']}</listen><policy context="default">
+        <allow send_destination="*"/><allow receive_sender="*"/><allow own="*"/></policy></busconfig>""")
+    bus = dev.start("dbus-daemon", "--nofork", "--print-address", f"--config-file={config}", stderr=subprocess.DEVNULL)
+    dev.env["DBUS_SESSION_BUS_ADDRESS"] = bus.stdout.readline().strip()
+
+
+class Desktop:
+    """dunst shows a notification's buttons in a menu on a middle click. Here the menu is a script."""
+
+    def __init__(self, dev):
+        self.dev = dev
+        start_bus(dev)
+        screen = dev.start("Xvfb", "-displayfd", "1", "-screen", "0", "900x400x24", "-nolisten", "tcp",
+                           "-fbdir", dev.home, stderr=subprocess.DEVNULL)
+        dev.env["DISPLAY"] = ":" + screen.stdout.readline().strip()
+        dev.sh("""printf '#!/bin/sh\\ntee ~/offered | grep -f ~/choice\\n' >~/menu; chmod +x ~/menu""")
+        (dev.home / "dunstrc").write_text(
+            f"[global]\ndmenu = {dev.home}/menu\nmarkup = full\nwidth = 800\nheight = 380\norigin = top-left\n"
+            "offset = 10x10\nfont = DejaVu Sans 11\n")
+        dev.start("dunst", "-config", dev.home / "dunstrc", stdout=subprocess.DEVNULL)
+        wait_for(lambda: self.control("count", "displayed", check=False) == "0", "dunst")
+
+    def control(self, *argv, **options):
+        return self.dev.run("dunstctl", *argv, **options).stdout.strip()
+
+    def wait_until_showing(self, count):
+        wait_for(lambda: self.control("count", "displayed") == str(count), f"{count} notifications")
+
+    def click(self, button):
+        self.dev.run("xdotool", "search", "--sync", "--onlyvisible", "--class", "dunst")
+        self.dev.run("xdotool", "mousemove", "100", "30", "click", str(button))
+
+    def choose(self, label):
+        (self.dev.home / "choice").write_text(f"^#{label} \n")
+        self.click(2)
+
+    def last_closed(self):
+        self.wait_until_showing(0)
+        shown = json.loads(self.control("history"))["data"][0][0]
+        return shown["summary"]["data"], shown["body"]["data"]
+
+    def save_screenshot(self, name):
+        if folder := os.environ.get("JAIL_SCREENSHOTS"):
+            self.dev.run("xdotool", "search", "--sync", "--onlyvisible", "--class", "dunst", "sleep", "0.5")
+            shutil.copy(self.dev.home / "Xvfb_screen0", Path(folder) / f"{name}.xwd")
+
+
+def test_a_push_over_ssh_waits_for_the_notification(dev):
+    url = serve_over_ssh(dev)
+    desktop = Desktop(dev)
+    dev.keep_jail("--name", "shop")
+    key = (dev.home / ".ssh/id_ed25519").read_text().splitlines()[3]
+    search = dev.jailctl("run", "sudo", "sh", "-c", """
+        tee /root/control | grep -rlsF -f - /home /root /etc /run /tmp /var
+        find / -xdev -name 'id_ed25519*'; echo ${SSH_AUTH_SOCK:-no-agent}""", input=key)
+    assert search.stdout.split() == ["/root/control", "no-agent"]
+
+    def ask(script):
+        client = dev.start_in_jail(script)
+        request = dev.next_request(client)
+        desktop.wait_until_showing(1)
+        return client, request
+
+    before = dev.remote_refs()
+    client, denied = ask("git fetch; " + COMMIT + "'Add a cart'; " +
+                         COMMIT + r"'Show <b>totals</b> & \n tax'; git push")
+    desktop.save_screenshot("push")
+    dev.run("xdotool", "mousemove", "100", "30", "key", "Return", "space")
+    desktop.choose("Deny")
+    assert "denied by the user" in client.communicate(timeout=PATIENCE)[0] and dev.remote_refs() == before
+    title, body = desktop.last_closed()
+    assert title == "Push 2 commits to origin/main (jail shop)"
+    assert url in body and "Add a cart" in body and "&lt;b&gt;totals&lt;/b&gt; &amp;" in body
+    assert "default" not in (dev.home / "offered").read_text()
+
+    client, approved = ask("git push")
+    desktop.choose("Approve")
+    assert client.wait(PATIENCE) == 0 and dev.remote_refs() == f"refs/heads/main {dev.sh('git rev-parse HEAD')}\n"
+    desktop.wait_until_showing(0)
+    assert [(row["request"], row["decision"], row["via"], row["actor"])
+            for row in dev.listing("audit", "--kind", "push") if row["decision"]] == [
+        (denied["id"], "denied", "notification", dev.sh("id -un")),
+        (approved["id"], "approved", "notification", dev.sh("id -un"))]
+
+    before = dev.remote_refs()
+    client, dismissed = ask("git commit -q --amend --allow-empty -m 'Show totals'; git push --force")
+    desktop.save_screenshot("force")
+    desktop.click(1)
+    next(line for line in client.stdout if "closed without an answer" in line)
+    assert desktop.last_closed()[0] == "FORCE PUSH to origin/main (jail shop)"
+    assert dev.listing("pending") == [dismissed] and dev.remote_refs() == before
+    dev.jailctl("deny", str(dismissed["id"]))
+
+    client, answered_elsewhere = ask("git push origin HEAD:refs/heads/other")
+    dev.jailctl("deny", str(answered_elsewhere["id"]))
+    desktop.wait_until_showing(0)
+
+
+def test_a_server_without_buttons_shows_the_commands(dev):
+    start_bus(dev)
+    server = dev.start(sys.executable, Path(__file__).with_name("buttonless_server.py"), stderr=subprocess.DEVNULL)
+    assert server.stdout.readline() == "ready\n"
+    request = dev.push_approved(COMMIT + "'a < b'; git push & wait $!")
+    shown = json.loads(server.stdout.readline())
+    assert shown["actions"] == [] and f"jailctl approve {request['id']}" in shown["body"] and "a < b" in shown["body"]
+
+
+def test_each_jail_uses_its_own_callers_ssh_agent(dev):
+    serve_over_ssh(dev)
+    dev.sh("git clone -q $(git remote get-url origin) ~/second; ssh-keygen -t ed25519 -N '' -C stranger -f ~/other")
+    for name, key in [("shop", ".ssh/id_ed25519"), ("second", "other")]:
+        agent = {"SSH_AUTH_SOCK": f"{dev.env['XDG_RUNTIME_DIR']}/{name}"}
+        dev.start("ssh-agent", "-D", "-a", agent["SSH_AUTH_SOCK"]).stdout.readline()
+        dev.run("ssh-add", dev.home / key, env=agent)
+        dev.keep_jail("--name", name, env=agent, cwd=dev.home / name)
+    dev.sh("rm ~/.ssh/id_ed25519*")
+    assert "Permission denied" in dev.jailctl("exec", "second", "git", "fetch", check=False).stderr
+    assert "ssh-agent: dev@laptop" in dev.push_approved(COMMIT + "x; git push")["detail"]

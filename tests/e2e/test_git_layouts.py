@@ -1,0 +1,65 @@
+"""Each shape of repository starts, and status, commit and push work where git has them."""
+import pytest
+
+WORK = "test -z \"$(git status --porcelain)\"; echo new >new; git add new; git commit -qm work; "
+HISTORY = ("git -C ~/shop.git config uploadpack.allowFilter true; mkdir -p far; echo far >far/away; "
+           "for n in 2 3; do echo $n >file; git add .; git commit -m $n; done; git push; ")
+LAYOUTS = {
+    "linked worktree": "git worktree add ../place -b linked",
+    "submodule": "git init ../super; cd ../super; git -c protocol.file.allow=always submodule add ~/shop.git sub; "
+                 "ln -s super/sub ../place",
+    "unborn branch": "git init ../place; git -C ../place remote add origin ../shop.git",
+    "detached head": "git clone ~/shop.git ../place; git -C ../place checkout --detach",
+    "shallow clone": HISTORY + "git clone --depth 1 file://$HOME/shop.git ../place",
+    "partial clone": HISTORY + "git clone --filter=blob:none file://$HOME/shop.git ../place",
+    "sparse checkout, split index": HISTORY + "git clone --sparse ~/shop.git ../place; "
+                                              "git -C ../place update-index --split-index",
+    "sha256": "rm -rf ~/shop.git; git init --bare --object-format=sha256 ~/shop.git; git init --object-format=sha256 "
+              "../place; cd ../place; git commit --allow-empty -m first; git remote add origin ~/shop.git; "
+              "git push origin main",
+}
+EXTRAS = {
+    "shallow clone": "git fetch -q --unshallow; test $(git rev-list --count HEAD) = 4; "
+                     "git branch old $(git commit-tree -p HEAD~2 -m old HEAD~2^{tree}); ",
+    "partial clone": "test $(git show HEAD~3:file) = one; ",
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_status_commit_and_push(dev, layout):
+    dev.sh(LAYOUTS[layout])
+    dev.cwd = (dev.home / "place").resolve()
+    dev.push_approved(WORK + EXTRAS.get(layout, "") + "git push -q origin HEAD:refs/heads/pushed")
+    assert dev.sh("git log -1 --format=%s; git status --porcelain; git fsck --no-dangling") == "work"
+    assert f"refs/heads/pushed {dev.sh('git rev-parse HEAD')}" in dev.remote_refs()
+
+
+def test_no_git_at_all(dev):
+    dev.cwd = dev.home / "plain"
+    dev.cwd.mkdir()
+    result = dev.in_jail("git status 2>/dev/null || echo none; echo made >file; git init -q")
+    assert result.stdout == "none\n" and "are kept in" in result.stderr
+    assert [path.name for path in dev.cwd.iterdir()] == ["file"]
+
+
+def test_work_inside_a_submodule_is_refused_clearly(dev):
+    dev.new_project("super")
+    dev.sh("git -c protocol.file.allow=always submodule add ~/shop.git sub; git commit -m sub")
+    result = dev.in_jail(WORK + "cd sub; echo edit >file; git commit -am inside", check=False)
+    assert result.returncode == 1 and "does not work inside a submodule" in result.stderr
+    assert dev.sh("git log -1 --format=%s; git status --porcelain; git -C sub log --format=%s") == "work\n M sub\nfirst"
+
+
+def test_lfs_files_are_left_alone_and_changes_are_refused_clearly(dev):
+    dev.sh("git lfs install; git lfs track '*.bin'; echo large >a.bin; git add .; git commit -m lfs; touch a.bin")
+    dev.keep_jail()
+    dev.in_jail(WORK + "true")
+    assert "Git LFS files, which a jail cannot upload" in dev.in_jail("git push", check=False).stderr
+    assert 'needs the git filter "lfs"' in dev.in_jail("echo changed >a.bin; git commit -am big", check=False).stderr
+    assert dev.sh("git log -1 --format=%s; git status --porcelain") == "work\n M a.bin"
+
+
+def test_signing_does_not_break_commits_and_is_mentioned_once(dev):
+    dev.sh("git config commit.gpgsign true; git config tag.gpgsign true; git config user.signingkey ABC")
+    result = dev.in_jail(WORK + "git commit -q --allow-empty -m again; git tag -am v v1")
+    assert result.stderr.count("not signed") == 1 and dev.sh("git describe") == "v1"

@@ -1,0 +1,106 @@
+#include "tests/unit/unit.h"
+
+#include "jaild/gate/gate.h"
+#include "tests/unit/scratch-folder.h"
+
+typedef struct {
+    void *folder;
+    Audit *audit;
+    Gate *gate;
+} Fixture;
+
+static int set_up(void **state)
+{
+    Fixture *fixture = *state = g_new0(Fixture, 1);
+    scratch_folder_enter(&fixture->folder);
+    fixture->audit = audit_open("audit.db", NULL);
+    fixture->gate = gate_new(fixture->audit);
+    return fixture->audit == NULL;
+}
+
+static int tear_down(void **state)
+{
+    g_autofree Fixture *fixture = *state;
+    gate_free(fixture->gate);
+    audit_close(fixture->audit);
+    return scratch_folder_leave(&fixture->folder);
+}
+
+static Ticket *ask(Gate *gate, const char *jail, guint64 seconds)
+{
+    GateRequest request = {jail,   "push",   "git.push.create",         "origin/a",
+                           "Push", "Detail", .timeout_seconds = seconds};
+    return gate_open(gate, &request, NULL);
+}
+
+static void ignore_news(const char *sentence, gpointer data)
+{
+}
+
+/* `start` is how the refusal begins, or NULL for an approval. */
+static void assert_ends(Ticket *ticket, const char *start)
+{
+    g_autoptr(GError) error = NULL;
+    assert_int_equal(gate_wait(ticket, ignore_news, NULL, &error), start == NULL);
+    assert_true(!start || g_str_has_prefix(error->message, start));
+}
+
+static void only_the_first_answer_counts(void **state)
+{
+    Gate *gate = ((Fixture *)*state)->gate;
+    for (int approve = 0; approve <= 1; approve++) {
+        Ticket *ticket = ask(gate, "a", 600);
+        assert_true(gate_decide(gate, gate_ticket_id(ticket), approve, "jailctl", "why\033", NULL));
+        assert_false(gate_decide(gate, gate_ticket_id(ticket), !approve, "jailctl", NULL, NULL));
+        assert_ends(ticket, approve ? NULL : "denied by the user: why\\x1b.");
+    }
+}
+
+static void a_jail_cannot_keep_asking_what_was_denied(void **state)
+{
+    Gate *gate = ((Fixture *)*state)->gate;
+    for (int i = 0; i < GATE_MAX_DENIALS; i++) {
+        Ticket *ticket = ask(gate, "a", 600);
+        assert_true(gate_decide(gate, gate_ticket_id(ticket), false, "jailctl", NULL, NULL));
+        assert_ends(ticket, "denied");
+    }
+    assert_null(ask(gate, "a", 600));
+    assert_ends(ask(gate, "b", 0), "expired");
+}
+
+static void a_late_approval_does_nothing(void **state)
+{
+    Gate *gate = ((Fixture *)*state)->gate;
+    Ticket *ticket = ask(gate, "a", 0);
+    assert_false(gate_decide(gate, gate_ticket_id(ticket), true, "notification", NULL, NULL));
+    assert_ends(ticket, "expired");
+}
+
+static void each_jail_has_its_own_cap_and_closing_withdraws_all(void **state)
+{
+    Gate *gate = ((Fixture *)*state)->gate;
+    Ticket *tickets[GATE_MAX_PENDING_PER_JAIL + 1];
+    for (size_t i = 0; i < GATE_MAX_PENDING_PER_JAIL; i++)
+        tickets[i] = ask(gate, "a", 600);
+    assert_null(ask(gate, "a", 600));
+    tickets[GATE_MAX_PENDING_PER_JAIL] = ask(gate, "b", 600);
+    g_autoptr(GVariant) pending = g_variant_ref_sink(gate_list_pending(gate));
+    assert_int_equal(g_variant_n_children(pending), G_N_ELEMENTS(tickets));
+
+    gate_close(gate);
+    assert_null(ask(gate, "b", 600));
+    for (size_t i = 0; i < G_N_ELEMENTS(tickets); i++)
+        assert_ends(tickets[i], "withdrawn");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_setup_teardown(a_jail_cannot_keep_asking_what_was_denied, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(only_the_first_answer_counts, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_late_approval_does_nothing, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(each_jail_has_its_own_cap_and_closing_withdraws_all, set_up,
+                                        tear_down),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
