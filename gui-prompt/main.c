@@ -1,5 +1,5 @@
-/* jail-prompt: shows one request as a desktop notification, and prints "approve", "deny" or "dismissed".
- * It holds no power. At the end of its input it takes the notification down. */
+/* jail-prompt: shows one request as a desktop notification, and prints "approve SCOPE", "deny" or
+ * "dismissed". It holds no power. At the end of its input it takes the notification down. */
 #include <glib-unix.h>
 #include <libnotify/notify.h>
 #include <stdio.h>
@@ -26,7 +26,9 @@ static void finish(Asking *asking, const char *answer)
 
 static void on_approve(NotifyNotification *notification, char *action, gpointer data)
 {
-    finish(data, "approve");
+    g_autofree char *scope = g_strndup(action, strcspn(action, "-"));
+    g_autofree char *answer = g_strconcat("approve ", g_str_equal(scope, "approve") ? "once" : scope, NULL);
+    finish(data, g_intern_string(answer));
 }
 
 static void on_deny(NotifyNotification *notification, char *action, gpointer data)
@@ -62,14 +64,25 @@ static bool server_can(const char *capability)
 
 /* No action is called "default", so neither a click on the body nor a stray key answers. The keys carry the
  * request's id, because a restarted server gives out its notification ids again. */
-static void add_buttons(Asking *asking)
+static void add_button(Asking *asking, const char *word, const char *label, NotifyActionCallback callback)
 {
     gint64 id = 0;
     g_variant_lookup(asking->request, "id", "x", &id);
-    g_autofree char *deny = g_strdup_printf("deny-%" G_GINT64_FORMAT, id);
-    g_autofree char *approve = g_strdup_printf("approve-%" G_GINT64_FORMAT, id);
-    notify_notification_add_action(asking->notification, deny, "Deny", on_deny, asking, NULL);
-    notify_notification_add_action(asking->notification, approve, "Approve", on_approve, asking, NULL);
+    g_autofree char *key = g_strdup_printf("%s-%" G_GINT64_FORMAT, word, id);
+    notify_notification_add_action(asking->notification, key, label, callback, asking, NULL);
+}
+
+/* The widest comes last, as some servers show only three. */
+static void add_buttons(Asking *asking)
+{
+    g_autoptr(GVariant) choices = g_variant_lookup_value(asking->request, "choices", NULL);
+    size_t count = choices ? g_variant_n_children(choices) : 0;
+    add_button(asking, "deny", "Deny", on_deny);
+    add_button(asking, "approve", count ? "Approve once" : "Approve", on_approve);
+    for (size_t i = 0; i < count; i++) {
+        g_autoptr(GVariant) choice = g_variant_get_child_value(choices, i);
+        add_button(asking, wording_field(choice, "scope"), wording_field(choice, "label"), on_approve);
+    }
 }
 
 static bool show(Asking *asking, GError **error)

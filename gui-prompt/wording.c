@@ -5,7 +5,7 @@
 #define DETAIL_LINES 10
 #define LINE_CHARACTERS 160
 
-static const char *field(GVariant *request, const char *name)
+const char *wording_field(GVariant *request, const char *name)
 {
     const char *value = "";
     g_variant_lookup(request, name, "&s", &value);
@@ -15,7 +15,7 @@ static const char *field(GVariant *request, const char *name)
 char *wording_title(GVariant *request)
 {
     g_autofree char *title =
-        g_strdup_printf("%s (jail %s)", field(request, "summary"), field(request, "jail"));
+        g_strdup_printf("%s (jail %s)", wording_field(request, "summary"), wording_field(request, "jail"));
     return text_visible(title);
 }
 
@@ -23,7 +23,7 @@ char *wording_body(GVariant *request, bool server_reads_markup, bool server_has_
 {
     gint64 id = 0;
     g_variant_lookup(request, "id", "x", &id);
-    g_auto(GStrv) lines = g_strsplit(field(request, "detail"), "\n", -1);
+    g_auto(GStrv) lines = g_strsplit(wording_field(request, "detail"), "\n", -1);
     guint count = g_strv_length(lines);
 
     g_autoptr(GString) body = g_string_new(NULL);
@@ -33,6 +33,13 @@ char *wording_body(GVariant *request, bool server_reads_markup, bool server_has_
     }
     if (count > DETAIL_LINES)
         g_string_append_printf(body, "… %u more lines: jailctl pending\n", count - DETAIL_LINES);
+    g_autoptr(GVariant) choices = g_variant_lookup_value(request, "choices", NULL);
+    for (size_t i = 0; choices && i < g_variant_n_children(choices); i++) {
+        g_autoptr(GVariant) choice = g_variant_get_child_value(choices, i);
+        g_string_append_printf(body, "%s%s: %s\n", server_has_buttons ? "" : "--scope ",
+                               wording_field(choice, server_has_buttons ? "label" : "scope"),
+                               wording_field(choice, "meaning"));
+    }
     /* Also where there are buttons: some servers hide them in a menu. */
     g_string_append_printf(body,
                            "%s: jailctl approve %" G_GINT64_FORMAT ", or jailctl deny %" G_GINT64_FORMAT,

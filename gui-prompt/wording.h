@@ -3,6 +3,9 @@
 
 #include "common/base.h"
 
+/* A string of a request or of one of its choices; "" if there is none. */
+const char *wording_field(GVariant *request, const char *name);
+
 /* Plain text: notification servers never read markup in a title. */
 char *wording_title(GVariant *request);
 

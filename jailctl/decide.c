@@ -9,7 +9,7 @@
 /* The story is the one that the agent hears. Its part after the approval says what came of it. */
 static int report_outcome(GUnixFDList *fds)
 {
-    autofd int story = fds ? g_unix_fd_list_get(fds, 0, NULL) : -1;
+    autofd int story = g_unix_fd_list_get(fds, 0, NULL);
     for (bool is_approved = false;;) {
         g_autofree char *line = io_read_line(story, 1 << 16);
         if (!line) {
@@ -24,7 +24,7 @@ static int report_outcome(GUnixFDList *fds)
     }
 }
 
-static int decide(const char *id_text, bool approve, const char *reason)
+static int decide(const char *id_text, const char *scope, const char *reason)
 {
     guint64 id = 0;
     if (!g_ascii_string_to_unsigned(id_text, 10, 1, G_MAXINT64, &id, NULL)) {
@@ -38,19 +38,25 @@ static int decide(const char *id_text, bool approve, const char *reason)
         return cli_fail(error);
     g_autoptr(GVariant) answer =
         client_call(connection, "Decide",
-                    g_variant_new_parsed("{'id': <%x>, 'approve': <%b>, 'reason': <%^ay>}", (gint64)id,
-                                         approve, reason ? reason : ""),
+                    g_variant_new_parsed("{'id': <%x>, %s: <%^ay>}", (gint64)id, scope ? "scope" : "reason",
+                                         scope ? scope : reason),
                     &fds, &error);
     if (!answer)
         return cli_fail(error);
-    return approve ? report_outcome(fds) : EXIT_SUCCESS;
+    return scope && fds ? report_outcome(fds) : EXIT_SUCCESS;
 }
 
 int command_approve(int argc, char **argv)
 {
+    g_autofree char *scope = NULL;
+    const GOptionEntry options[] = {
+        {"scope", 0, 0, G_OPTION_ARG_FILENAME, &scope,
+         "Cover more than this request, as `jailctl pending` offers", "SCOPE"},
+        G_OPTION_ENTRY_NULL,
+    };
     const CliSyntax syntax = {
-        "approve", "ID", "Approves a request, and waits to see it carried out.", NULL, 1, 1, false};
-    return cli_parse(&syntax, &argc, &argv) ? decide(argv[1], true, NULL) : EXIT_USAGE;
+        "approve", "ID", "Approves a request, and waits to see it carried out.", options, 1, 1, false};
+    return cli_parse(&syntax, &argc, &argv) ? decide(argv[1], scope ? scope : "once", NULL) : EXIT_USAGE;
 }
 
 int command_deny(int argc, char **argv)
@@ -61,5 +67,5 @@ int command_deny(int argc, char **argv)
         G_OPTION_ENTRY_NULL,
     };
     const CliSyntax syntax = {"deny", "ID", "Denies a request.", options, 1, 1, false};
-    return cli_parse(&syntax, &argc, &argv) ? decide(argv[1], false, reason) : EXIT_USAGE;
+    return cli_parse(&syntax, &argc, &argv) ? decide(argv[1], NULL, reason ? reason : "") : EXIT_USAGE;
 }

@@ -22,6 +22,13 @@ static void print_request(JsonObject *request)
            json_object_get_string_member(request, "jail"), indented->str);
     printf("    Until %s: jailctl approve %" G_GINT64_FORMAT ", or jailctl deny %" G_GINT64_FORMAT "\n", when,
            id, id);
+    JsonArray *choices = json_object_get_array_member(request, "choices");
+    for (guint i = 0; i < json_array_get_length(choices); i++) {
+        JsonObject *choice = json_array_get_object_element(choices, i);
+        printf("    jailctl approve %" G_GINT64_FORMAT " --scope %s: %s\n", id,
+               json_object_get_string_member(choice, "scope"),
+               json_object_get_string_member(choice, "meaning"));
+    }
 }
 
 int command_pending(int argc, char **argv)

@@ -81,26 +81,26 @@ static void pending(Services *services, GVariant *arguments, GDBusMethodInvocati
     reply(call, g_variant_new_parsed("{'rows': <%@aa{sv}>}", gate_list_pending(services->gate)));
 }
 
-/* The answer carries a stream on which the request's outcome will be told. */
+/* If the request has an outcome, the answer carries a stream on which it will be told. */
 static void decide(Services *services, GVariant *arguments, GDBusMethodInvocation *call)
 {
     gint64 id = 0;
-    gboolean approve = FALSE;
+    const char *scope = NULL;
     const char *reason = NULL;
     g_variant_lookup(arguments, "id", "x", &id);
-    g_variant_lookup(arguments, "approve", "b", &approve);
+    g_variant_lookup(arguments, "scope", "^&ay", &scope);
     g_variant_lookup(arguments, "reason", "^&ay", &reason);
     g_autoptr(GError) error = NULL;
     int pair[2];
-    if (!gate_decide(services->gate, id, approve, "jailctl", reason, &error)) {
+    if (!gate_decide(services->gate, id, scope, "jailctl", reason, &error)) {
         reply_error(call, error->message);
     } else if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) != 0) {
         reply(call, NULL);
     } else {
         g_autoptr(GUnixFDList) fds = g_unix_fd_list_new_from_array(&pair[0], 1);
-        story_follow_id(NULL, id, pair[1]);
+        bool has_story = story_follow_id(NULL, id, pair[1]);
         close(pair[1]);
-        reply_with_fds(call, NULL, fds);
+        reply_with_fds(call, NULL, has_story ? fds : NULL);
     }
 }
 

@@ -25,8 +25,8 @@ struct Ticket {
     gint64 expires; /* by the wall clock, so that time asleep counts */
     GVariant *view; /* the frozen request, as it is listed and prompted */
     GStrv environment;
-    int wake;
-    bool approved;
+    int wake, client;
+    GateResult result;
     char *refusal;
 };
 
@@ -60,11 +60,16 @@ static const char *field(const Ticket *ticket, const char *name)
 static GVariant *view_new(const GateRequest *request, gint64 id, gint64 expires)
 {
     g_autofree char *expiry = text_time(expires);
+    GVariantBuilder choices = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"));
+    for (const GateChoice *choice = request->choices;
+         choice < request->choices + GATE_MAX_CHOICES && choice->scope; choice++)
+        g_variant_builder_add_parsed(&choices, "{'scope': <%s>, 'label': <%s>, 'meaning': <%s>}",
+                                     choice->scope, choice->label, choice->meaning);
     return g_variant_ref_sink(g_variant_new_parsed(
         "{'id': <%x>, 'jail': <%s>, 'kind': <%s>, 'operation': <%s>, 'target': <%s>, 'summary': <%s>, "
-        "'expires': <%s>, 'detail': <%s>, 'destructive': <%b>}",
+        "'expires': <%s>, 'detail': <%s>, 'destructive': <%b>, 'choices': <%@aa{sv}>}",
         id, request->jail, request->kind, request->operation, request->target, request->summary, expiry,
-        request->detail, request->destructive));
+        request->detail, request->destructive, g_variant_builder_end(&choices)));
 }
 
 static guint subject_of(const char *jail, const char *operation, const char *target)
@@ -128,7 +133,8 @@ Ticket *gate_open(Gate *gate, const GateRequest *request, GError **error)
                        expires,
                        view_new(request, id, expires),
                        g_strdupv((GStrv)request->environment),
-                       .wake = eventfd(0, EFD_CLOEXEC)};
+                       .wake = eventfd(0, EFD_CLOEXEC),
+                       .client = request->client ? request->client : -1};
     gate->pending = g_list_append(gate->pending, ticket);
     return ticket;
 }
@@ -145,7 +151,7 @@ static bool conclude(Ticket *ticket, AuditEntry entry, const char *refusal, GErr
     g_autoptr(GError) cause = NULL;
     bool logged = audit_append(ticket->gate->audit, &entry, &cause) != 0;
 
-    ticket->approved = logged && !refusal;
+    ticket->result.is_approved = logged && !refusal;
     ticket->refusal = logged || refusal
                           ? g_strdup(refusal)
                           : g_strdup_printf("refused: the approval cannot be logged: %s.", cause->message);
@@ -161,6 +167,11 @@ static bool is_pending(Ticket *ticket)
 {
     if (!g_list_find(ticket->gate->pending, ticket))
         return false;
+    if (poll(&(struct pollfd){ticket->client, POLLRDHUP, 0}, 1, 0) > 0) {
+        conclude(ticket, (AuditEntry){.decision = "withdrawn", .actor = "jaild", .via = "client left"},
+                 "withdrawn: its client left before the user answered.", NULL);
+        return false;
+    }
     if (g_get_real_time() < ticket->expires)
         return true;
     conclude(ticket, (AuditEntry){.decision = "expired", .actor = "jaild", .via = "timeout"},
@@ -170,7 +181,50 @@ static bool is_pending(Ticket *ticket)
     return false;
 }
 
-bool gate_decide(Gate *gate, gint64 id, bool approve, const char *via, const char *reason, GError **error)
+/* What the choice with this scope means, or NULL if there is none. */
+static char *meaning_of(const Ticket *ticket, const char *scope)
+{
+    g_autoptr(GVariant) choices = g_variant_lookup_value(ticket->view, "choices", NULL);
+    char *meaning = NULL;
+    for (size_t i = 0; !meaning && i < g_variant_n_children(choices); i++) {
+        g_autoptr(GVariant) choice = g_variant_get_child_value(choices, i);
+        const char *offered = NULL;
+        if (g_variant_lookup(choice, "scope", "&s", &offered) && g_str_equal(offered, scope))
+            g_variant_lookup(choice, "meaning", "s", &meaning);
+    }
+    return meaning;
+}
+
+static bool approve(Ticket *ticket, const char *scope, const char *via, GError **error)
+{
+    g_autofree char *meaning = meaning_of(ticket, scope);
+    if (!meaning && !g_str_equal(scope, GATE_ONCE))
+        return fail(error,
+                    "request %" G_GINT64_FORMAT " has no scope \"%s\"; `jailctl pending` lists those it has",
+                    ticket->id, scope);
+    g_strlcpy(ticket->result.scope, scope, sizeof ticket->result.scope);
+    return conclude(
+        ticket,
+        (AuditEntry){.decision = "approved", .actor = g_get_user_name(), .via = via, .detail = meaning}, NULL,
+        error);
+}
+
+static bool deny(Ticket *ticket, const char *via, const char *reason, GError **error)
+{
+    g_autofree char *words = reason && reason[0] ? text_visible_short(reason, 2000) : NULL;
+    g_autofree char *denial = g_strdup_printf("denied by the user%s%s. Do not retry unless they ask you to.",
+                                              words ? ": " : "", words ? words : "");
+    Denial remembered = {g_get_real_time(), subject_of(field(ticket, "jail"), field(ticket, "operation"),
+                                                       field(ticket, "target"))};
+    g_queue_push_tail(&ticket->gate->denials, g_memdup2(&remembered, sizeof remembered));
+    ticket->result.is_denied = true;
+    return conclude(
+        ticket, (AuditEntry){.decision = "denied", .actor = g_get_user_name(), .via = via, .detail = words},
+        denial, error);
+}
+
+bool gate_decide(Gate *gate, gint64 id, const char *scope, const char *via, const char *reason,
+                 GError **error)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&gate->lock);
     Ticket *ticket = NULL;
@@ -180,17 +234,7 @@ bool gate_decide(Gate *gate, gint64 id, bool approve, const char *via, const cha
     if (!ticket || !is_pending(ticket))
         return fail(
             error, "request %" G_GINT64_FORMAT " is not waiting; `jailctl pending` lists those that are", id);
-
-    g_autofree char *words = reason && reason[0] ? text_visible_short(reason, 2000) : NULL;
-    g_autofree char *denial = g_strdup_printf("denied by the user%s%s. Do not retry unless they ask you to.",
-                                              words ? ": " : "", words ? words : "");
-    AuditEntry entry = {
-        .decision = approve ? "approved" : "denied", .actor = g_get_user_name(), .via = via, .detail = words};
-    Denial remembered = {g_get_real_time(), subject_of(field(ticket, "jail"), field(ticket, "operation"),
-                                                       field(ticket, "target"))};
-    if (!approve)
-        g_queue_push_tail(&gate->denials, g_memdup2(&remembered, sizeof remembered));
-    return conclude(ticket, entry, approve ? NULL : denial, error);
+    return scope ? approve(ticket, scope, via, error) : deny(ticket, via, reason, error);
 }
 
 void gate_close(Gate *gate)
@@ -211,25 +255,28 @@ static bool check_pending(Ticket *ticket)
 
 static void heed_prompt(const Ticket *ticket, PromptAnswer answer, GateNews news, gpointer data)
 {
-    if (answer == PROMPT_APPROVE || answer == PROMPT_DENY) {
-        gate_decide(ticket->gate, ticket->id, answer == PROMPT_APPROVE, "notification", NULL, NULL);
+    if (answer.kind == PROMPT_APPROVE || answer.kind == PROMPT_DENY) {
+        gate_decide(ticket->gate, ticket->id, answer.kind == PROMPT_APPROVE ? answer.scope : NULL,
+                    "notification", NULL, NULL);
         return;
     }
     g_autofree char *sentence =
         g_strdup_printf("%s; the request still waits for `jailctl approve %" G_GINT64_FORMAT "` on the host.",
-                        answer == PROMPT_DISMISSED ? "the notification was closed without an answer"
-                                                   : "no desktop notification could be shown",
+                        answer.kind == PROMPT_DISMISSED ? "the notification was closed without an answer"
+                                                        : "no desktop notification could be shown",
                         ticket->id);
     news(sentence, data);
 }
 
-bool gate_wait(Ticket *ticket, GateNews news, gpointer data, GError **error)
+GateResult gate_wait_for_choice(Ticket *ticket, GateNews news, gpointer data, GError **error)
 {
     Prompt *prompt = prompt_show(ticket->view, (const char *const *)ticket->environment);
     if (!prompt)
-        heed_prompt(ticket, PROMPT_UNAVAILABLE, news, data);
+        heed_prompt(ticket, (PromptAnswer){.kind = PROMPT_UNAVAILABLE}, news, data);
     while (check_pending(ticket)) {
-        struct pollfd watches[] = {{ticket->wake, POLLIN, 0}, {prompt ? prompt_fd(prompt) : -1, POLLIN, 0}};
+        struct pollfd watches[] = {{ticket->wake, POLLIN, 0},
+                                   {prompt ? prompt_fd(prompt) : -1, POLLIN, 0},
+                                   {ticket->client, POLLRDHUP, 0}};
         /* Wakes each second, because poll does not count time asleep. */
         if (poll(watches, G_N_ELEMENTS(watches), 1000) > 0 && watches[1].revents)
             heed_prompt(ticket, prompt_finish(g_steal_pointer(&prompt)), news, data);
@@ -237,13 +284,20 @@ bool gate_wait(Ticket *ticket, GateNews news, gpointer data, GError **error)
     if (prompt)
         prompt_finish(prompt);
 
-    bool approved = ticket->approved || fail(error, "%s", ticket->refusal);
+    GateResult result = ticket->result;
+    if (!result.is_approved)
+        fail(error, "%s", ticket->refusal);
     g_variant_unref(ticket->view);
     g_strfreev(ticket->environment);
     fd_clear(&ticket->wake);
     g_free(ticket->refusal);
     g_free(ticket);
-    return approved;
+    return result;
+}
+
+bool gate_wait(Ticket *ticket, GateNews news, gpointer data, GError **error)
+{
+    return gate_wait_for_choice(ticket, news, data, error).is_approved;
 }
 
 GVariant *gate_list_pending(Gate *gate)

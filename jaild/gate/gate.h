@@ -12,6 +12,16 @@
 typedef struct Gate Gate;
 typedef struct Ticket Ticket;
 
+/* An approval that also covers later requests. */
+typedef struct {
+    const char *scope; /* for `jailctl approve --scope` */
+    const char *label; /* for a button */
+    const char *meaning;
+} GateChoice;
+
+#define GATE_MAX_CHOICES 2
+#define GATE_ONCE "once"
+
 /* All of its text is already safe to show. */
 typedef struct {
     const char *jail, *kind, *operation, *target;
@@ -22,6 +32,8 @@ typedef struct {
     bool refuse_at_once; /* the policy for unattended runs */
     guint64 timeout_seconds;
     const char *const *environment; /* the caller's, which leads to their desktop */
+    GateChoice choices[GATE_MAX_CHOICES];
+    int client; /* 0, or a socket: the request is withdrawn when its other end stops writing */
 } GateRequest;
 
 /* News for the agent while it waits, such as that the prompt was dismissed. */
@@ -38,8 +50,16 @@ gint64 gate_ticket_id(const Ticket *ticket);
  * has words for the agent. */
 bool gate_wait(Ticket *ticket, GateNews news, gpointer data, GError **error);
 
-/* The user's answer. `reason` may be NULL. */
-bool gate_decide(Gate *gate, gint64 id, bool approve, const char *via, const char *reason, GError **error);
+/* As gate_wait(), for a request that has choices. */
+typedef struct {
+    bool is_approved, is_denied;
+    char scope[16]; /* of an approval */
+} GateResult;
+GateResult gate_wait_for_choice(Ticket *ticket, GateNews news, gpointer data, GError **error);
+
+/* The user's answer: `scope` is GATE_ONCE or that of a choice, or NULL to deny. `reason` may be NULL. */
+bool gate_decide(Gate *gate, gint64 id, const char *scope, const char *via, const char *reason,
+                 GError **error);
 
 /* Withdraws all that is pending, and refuses all that comes later. */
 void gate_close(Gate *gate);

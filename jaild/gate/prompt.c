@@ -1,6 +1,7 @@
 #include "jaild/gate/prompt.h"
 
 #include <poll.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -61,13 +62,16 @@ PromptAnswer prompt_finish(Prompt *prompt)
     kill(prompt->pid, SIGKILL);
     TEMP_FAILURE_RETRY(waitpid(prompt->pid, NULL, 0));
 
-    char answer[16] = {0};
-    recv(prompt->socket, answer, sizeof answer - 1, MSG_DONTWAIT);
+    char line[24] = {0};
+    recv(prompt->socket, line, sizeof line - 1, MSG_DONTWAIT);
     close(prompt->socket);
     g_free(prompt);
-    if (strcmp(answer, "approve\n") == 0)
-        return PROMPT_APPROVE;
-    if (strcmp(answer, "deny\n") == 0)
-        return PROMPT_DENY;
-    return strcmp(answer, "dismissed\n") == 0 ? PROMPT_DISMISSED : PROMPT_UNAVAILABLE;
+    PromptAnswer answer = {.kind = PROMPT_UNAVAILABLE};
+    if (sscanf(line, "approve %15[a-z]", answer.scope) == 1)
+        answer.kind = PROMPT_APPROVE;
+    else if (strcmp(line, "deny\n") == 0)
+        answer.kind = PROMPT_DENY;
+    else if (strcmp(line, "dismissed\n") == 0)
+        answer.kind = PROMPT_DISMISSED;
+    return answer;
 }

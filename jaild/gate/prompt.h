@@ -10,6 +10,11 @@ typedef enum {
     PROMPT_DISMISSED,
     PROMPT_DENY,
     PROMPT_APPROVE,
+} PromptAnswerKind;
+
+typedef struct {
+    PromptAnswerKind kind;
+    char scope[16]; /* of an approval */
 } PromptAnswer;
 
 /* `request` is an a{sv} as the gate lists it. NULL if the program cannot be started. */

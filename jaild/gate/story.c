@@ -3,6 +3,8 @@
 #include <string.h>
 #include <sys/socket.h>
 
+#include "jaild/gate/answer.h"
+
 #define MAX_FOLLOWERS 16
 #define ENDED_STORIES_KEPT 100
 
@@ -47,6 +49,13 @@ void story_tell(Story *story, const char *text)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
     tell(story, text);
+}
+
+void story_say(const char *sentence, gpointer story)
+{
+    g_autoptr(GString) answer = g_string_new(NULL);
+    answer_say(answer, sentence);
+    story_tell(story, answer->str);
 }
 
 bool story_end(Story *story, const char *text)

@@ -12,6 +12,9 @@ Story *story_begin(gint64 id, const char *owner, const char *key);
 /* Never blocks: a follower that does not read is dropped. */
 void story_tell(Story *story, const char *text);
 
+/* Tells a sentence as "say" lines. It is a GateNews. */
+void story_say(const char *sentence, gpointer story);
+
 /* Closes the followers, and returns whether any of them heard the end. The story must not be used again,
  * but stays to be followed until it is among the oldest. */
 bool story_end(Story *story, const char *text);

@@ -68,13 +68,6 @@ static char *exact_form(const Request *request)
     return g_string_free(text, FALSE);
 }
 
-static void tell_news(const char *sentence, gpointer story)
-{
-    g_autoptr(GString) answer = g_string_new(NULL);
-    answer_say(answer, sentence);
-    story_tell(story, answer->str);
-}
-
 /* Porcelain lines are "FLAG <tab> FROM:TO <tab> SUMMARY". Returns each ref's summary, "" for success. */
 static Refs *read_results(GString *porcelain, const Settings *settings)
 {
@@ -127,7 +120,7 @@ static void run_approved(const PushContext *context, const Request *request, con
 {
     g_autoptr(GString) answer = g_string_new(NULL);
     g_autoptr(GString) report = g_string_new(NULL);
-    tell_news("approved; pushing from the host.", story);
+    story_say("approved; pushing from the host.", story);
     const char *outcome = carry_out(context, request, answer, report);
     bool succeeded = strcmp(outcome, "succeeded") == 0;
     g_autofree char *sentence = g_strdup_printf(
@@ -154,9 +147,9 @@ static void see_through(const PushContext *context, const Request *request, cons
                         ": %s.\nThe user answers on the host. If you stop waiting, the push "
                         "stays queued; `jail wait %" G_GINT64_FORMAT "` gives the answer.",
                         id, review->summary, id);
-    tell_news(waiting, story);
+    story_say(waiting, story);
     g_autoptr(GError) refusal = NULL;
-    if (gate_wait(ticket, tell_news, story, &refusal)) {
+    if (gate_wait(ticket, story_say, story, &refusal)) {
         run_approved(context, request, review, id, story);
         return;
     }

@@ -4,6 +4,7 @@
  * guest: every line is bounded, and only a known endpoint, checked ref names and object ids come out. */
 #pragma once
 
+#include "jaild/gate/answer.h"
 #include "jaild/git/refs.h"
 #include "jaild/git/settings.h"
 
@@ -29,9 +30,3 @@ typedef struct {
 Request *request_read(int untrusted_stream, const Settings *settings, bool for_push, GError **error);
 void request_free(Request *request);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Request, request_free)
-
-/* Adds lines for the agent to read to an answer. */
-void answer_say(GString *answer, const char *text);
-
-/* Ends an answer with "done", or with the error and "failed". */
-void answer_end(GString *answer, const GError *error);

@@ -50,8 +50,10 @@ static void only_the_first_answer_counts(void **state)
     Gate *gate = ((Fixture *)*state)->gate;
     for (int approve = 0; approve <= 1; approve++) {
         Ticket *ticket = ask(gate, "a", 600);
-        assert_true(gate_decide(gate, gate_ticket_id(ticket), approve, "jailctl", "why\033", NULL));
-        assert_false(gate_decide(gate, gate_ticket_id(ticket), !approve, "jailctl", NULL, NULL));
+        assert_true(gate_decide(gate, gate_ticket_id(ticket), approve ? GATE_ONCE : NULL, "jailctl",
+                                "why\033", NULL));
+        assert_false(
+            gate_decide(gate, gate_ticket_id(ticket), approve ? NULL : GATE_ONCE, "jailctl", NULL, NULL));
         assert_ends(ticket, approve ? NULL : "denied by the user: why\\x1b.");
     }
 }
@@ -61,7 +63,7 @@ static void a_jail_cannot_keep_asking_what_was_denied(void **state)
     Gate *gate = ((Fixture *)*state)->gate;
     for (int i = 0; i < GATE_MAX_DENIALS; i++) {
         Ticket *ticket = ask(gate, "a", 600);
-        assert_true(gate_decide(gate, gate_ticket_id(ticket), false, "jailctl", NULL, NULL));
+        assert_true(gate_decide(gate, gate_ticket_id(ticket), NULL, "jailctl", NULL, NULL));
         assert_ends(ticket, "denied");
     }
     assert_null(ask(gate, "a", 600));
@@ -72,7 +74,7 @@ static void a_late_approval_does_nothing(void **state)
 {
     Gate *gate = ((Fixture *)*state)->gate;
     Ticket *ticket = ask(gate, "a", 0);
-    assert_false(gate_decide(gate, gate_ticket_id(ticket), true, "notification", NULL, NULL));
+    assert_false(gate_decide(gate, gate_ticket_id(ticket), GATE_ONCE, "notification", NULL, NULL));
     assert_ends(ticket, "expired");
 }
 
