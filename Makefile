@@ -5,11 +5,17 @@ CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2
 PKG_CONFIG ?= pkg-config
 PYTHON ?= /usr/bin/python3
 
-PACKAGES := gio-unix-2.0 json-glib-1.0 sqlite3 libnghttp2 libseccomp fuse3 libvirt libnotify
+PACKAGES := gio-unix-2.0 json-glib-1.0 sqlite3 libnghttp2 libseccomp fuse3 libvirt libnotify \
+	gnutls libsecret-1 libcurl
+# Debian 12 has llhttp only as source.
+LLHTTP_SOURCE ?= $(if $(shell $(PKG_CONFIG) --exists libllhttp && echo found),,/usr/share/llhttp)
+PACKAGES += $(if $(LLHTTP_SOURCE),,libllhttp)
+LLHTTP_OBJECTS := $(if $(LLHTTP_SOURCE),$(addprefix $(BUILD)/llhttp/,api.o http.o llhttp.o))
 WARNINGS := -Wall -Wextra -Wshadow -Wswitch-enum -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes \
 	-Wvla -Wno-unused-parameter $(if $(WERROR),-Werror)
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE -I. -DGLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_74 \
-	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))
+	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES))) \
+	$(if $(LLHTTP_SOURCE),-isystem /usr/share/include/llhttp)
 HOST_LIBS := -Wl,--as-needed,-z,relro,-z,now $(shell $(PKG_CONFIG) --libs $(PACKAGES))
 # The guest's program is static, so that one binary runs in every image.
 GUEST_LIBS := -static $(foreach call,getpwuid getpwuid_r getpwnam_r,-Wl,--wrap=$(call),-u,__wrap_$(call)) \
@@ -24,7 +30,7 @@ UNIT_TESTS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/tests/%)
 
 LIBEXEC := $(BUILD)/libexec/agent-jail
 SHARE := $(BUILD)/share/agent-jail
-DATA := $(patsubst data/%,$(SHARE)/%,$(wildcard data/*)) \
+DATA := $(patsubst data/%,$(SHARE)/%,$(shell find data -type f)) \
 	$(patsubst guest/%,$(SHARE)/%,$(wildcard guest/debian/*))
 GUEST_TOOLS := $(patsubst guest/tools/%,$(LIBEXEC)/guest/%,$(wildcard guest/tools/*))
 
@@ -57,9 +63,14 @@ $(BUILD)/sanitized/%.o: %.c
 	@mkdir -p $(@D) && echo "  CC   $< (sanitizers)"
 	@$(CC) $(LANGUAGE) $(WARNINGS) $(SANITIZE) -MMD -MP -c -o $@ $<
 
+$(BUILD)/llhttp/%.o: $(LLHTTP_SOURCE)/%.c
+	@mkdir -p $(@D) && echo "  CC   $<"
+	@$(CC) $(LANGUAGE) -fstack-protector-strong $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
+
 # Programs link one archive and take from it only what they use.
 $(BUILD)/obj/libjail.a: $(LIBRARY_SOURCES:%.c=$(BUILD)/obj/%.o)
 $(BUILD)/sanitized/libjail.a: $(patsubst %.c,$(BUILD)/sanitized/%.o,$(LIBRARY_SOURCES) $(UNIT_SUPPORT))
+$(BUILD)/obj/libjail.a $(BUILD)/sanitized/libjail.a: $(LLHTTP_OBJECTS)
 %/libjail.a:
 	@rm -f $@ && $(AR) qcs $@ $^
 

@@ -109,7 +109,7 @@ static Policy *load_policy(GError **error)
     g_autofree char *user_file = dirs_config("config", NULL);
     g_autofree char *no_project = dirs_config("no-project", NULL);
     return policy_load(&(PolicySources){POLICY_TEAM_FILE, user_file, project ? project->worktree : no_project,
-                                        project ? project->identity : no_project, NULL},
+                                        .project = project ? project->identity : no_project},
                        error);
 }
 

@@ -208,7 +208,8 @@ static bool run(Services *services, GVariant *arguments, GDBusMethodInvocation *
 
     g_autofree char *user_file = dirs_config("config", NULL);
     g_autoptr(Policy) owned_policy = policy_load(
-        &(PolicySources){POLICY_TEAM_FILE, user_file, project->worktree, project->identity, flags}, error);
+        &(PolicySources){POLICY_TEAM_FILE, user_file, project->worktree, project->identity, .flags = flags},
+        error);
     const Policy *policy = owned_policy;
     bool joins = jail != NULL;
     if (!policy || (joins ? !can_join(jail, name, policy, flags, error)

@@ -120,7 +120,7 @@ void workspace_clear(Workspace *workspace)
     folder_delete_machine_files(workspace->folder);
     g_clear_pointer(&workspace->broker, broker_close);
     g_clear_pointer(&workspace->folder, folder_unref);
-    g_clear_pointer(&workspace->policy, policy_free);
+    g_clear_pointer(&workspace->policy, policy_unref);
     g_clear_pointer(&workspace->environment, g_strfreev);
 }
 

@@ -34,7 +34,7 @@ typedef struct {
 
 static void merge_clear(Merge *merge)
 {
-    policy_free(merge->policy);
+    policy_unref(merge->policy);
     g_ptr_array_unref(merge->settings);
     g_hash_table_unref(merge->variables);
     g_free(merge->slots);
@@ -44,7 +44,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Merge, merge_clear)
 static Merge merge_from_defaults(void)
 {
     Merge merge = {
-        .policy = g_new0(Policy, 1),
+        .policy = g_atomic_rc_box_new0(Policy),
         .settings = g_ptr_array_new_with_free_func((GDestroyNotify)setting_free),
         .slots = g_new0(Slot, policy_key_count),
         .variables = g_hash_table_new(g_str_hash, g_str_equal),
@@ -248,15 +248,24 @@ Policy *policy_load(const PolicySources *sources, GError **error)
     return merge_finish(&merge, error);
 }
 
-void policy_free(Policy *policy)
+static void policy_clear(gpointer data)
 {
-    if (!policy)
-        return;
+    Policy *policy = data;
     g_free(policy->image);
     g_strfreev(policy->environment);
     path_rules_free(policy->paths);
     g_ptr_array_unref(policy->notices);
-    g_free(policy);
+}
+
+Policy *policy_ref(Policy *policy)
+{
+    return g_atomic_rc_box_acquire(policy);
+}
+
+void policy_unref(Policy *policy)
+{
+    if (policy)
+        g_atomic_rc_box_release_full(policy, policy_clear);
 }
 
 static char *describe_change(const Merge *merge, const Setting *setting)

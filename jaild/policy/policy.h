@@ -18,6 +18,55 @@ typedef enum {
     GATE_MODE_DENY,
 } GateMode;
 
+typedef enum {
+    UNKNOWN_HOSTS_ASK,
+    UNKNOWN_HOSTS_DENY,
+} UnknownHosts;
+
+typedef struct NetworkRules NetworkRules;
+
+typedef enum {
+    SECRET_FROM_KEYRING,
+    SECRET_FROM_COMMAND,
+    SECRET_FROM_HOST_ENV,
+    SECRET_FROM_AWS_PROFILE,
+    SECRET_FROM_LOGIN,
+} SecretSource;
+
+/* A [secret NAME] section. It never holds the secret. */
+typedef struct {
+    char *name;
+    char *origin;     /* "FILE:LINE" */
+    GPtrArray *hosts; /* of HostPattern, without paths */
+    GStrv variables;  /* those that hold the placeholder in the guest */
+    char *header;
+    char *api;    /* the rules that read its requests, such as "kubernetes"; NULL: chosen by the host */
+    char *prefix; /* what its placeholder starts with, for tools that check; or NULL */
+    SecretSource source;
+    char *reference;      /* the command, variable, profile ("" for the caller's) or agent */
+    guint64 budget;       /* requests before it asks; 0: no limit */
+    bool is_from_profile; /* an agent's, which is left out in silence if the user does not have it */
+} SecretRule;
+
+/* A [service NAME] section: localhost:`port` in the guest leads to `host`:`host_port`. */
+typedef struct {
+    char *name;
+    char *origin;
+    guint16 port;
+    char *host;
+    guint16 host_port;
+} ServiceRule;
+
+/* An [action NAME] section. */
+typedef struct {
+    char *name;
+    char *origin;
+    char *run;     /* for the guest's `sh -c` */
+    GStrv secrets; /* names */
+    GStrv allow;   /* hosts and presets for this action alone, as written */
+    guint64 timeout_seconds;
+} ActionRule;
+
 typedef struct {
     guint64 cpus;
     guint64 memory_bytes;
@@ -31,6 +80,14 @@ typedef struct {
     GStrv environment;  /* NAME=VALUE, from [env] */
     PathRules *paths;   /* the shipped rules, then [files] */
     GPtrArray *notices; /* sentences for the user: what was capped, what waits for `jailctl trust` */
+
+    NetworkRules *network; /* read through network.h */
+    UnknownHosts unknown_hosts;
+    char *certificates;  /* PEM, from [network] ca-file; or NULL */
+    GPtrArray *secrets;  /* of SecretRule: those that this jail holds */
+    GPtrArray *services; /* of ServiceRule */
+    GPtrArray *actions;  /* of ActionRule */
+    char *action;        /* the action that this jail carries out, or NULL */
 } Policy;
 
 typedef struct {
@@ -39,12 +96,27 @@ typedef struct {
     const char *worktree;
     const char *project;      /* the git common directory, or the worktree where there is no git */
     const char *const *flags; /* KEY=VALUE for keys of [jail], as from --cpus; NULL-terminated, or NULL */
+
+    /* These may be NULL too. */
+    const char *const *allow;    /* as from --allow */
+    const char *const *profiles; /* agents' settings files, which come between the team's and the user's */
+    /* The policy of this action's own jail: it has the action's secrets and no others, its hosts beside the
+     * usual ones, its time limit, no actions, and refuses unknown hosts. */
+    const char *action;
+    /* The policy of a jail that installs something for all projects: no project file, secret, service or
+     * action, and unknown hosts are refused. `worktree` and `project` are not used. */
+    bool is_bare;
 } PolicySources;
 
 /* A mistake in a file is an error that starts with "FILE:LINE: "; one in a flag, with "--KEY: ". */
 Policy *policy_load(const PolicySources *sources, GError **error);
-void policy_free(Policy *policy);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Policy, policy_free)
+/* A policy is shared between threads, and is not changed once its jail has started. */
+Policy *policy_ref(Policy *policy);
+void policy_unref(Policy *policy);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Policy, policy_unref)
+
+/* Allows a host in every later jail of `project`, by a line in the user's own file for that project. */
+bool policy_remember_host(const char *project, const char *host, guint16 port, GError **error);
 
 /* What `jailctl trust` shows. Each line is one whole setting, safe to print. */
 typedef struct {

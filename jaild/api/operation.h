@@ -1,0 +1,56 @@
+/* What a request does, in the user's words, by the rules in data/apis. Pure, and safe to use from any thread.
+ * Requests come from a hostile guest: where a server could read one in two ways, the graver reading counts.
+ */
+#pragma once
+
+#include "jaild/http/head.h"
+
+typedef enum {
+    EFFECT_READ,   /* passes; so does a call to a model */
+    EFFECT_REVEAL, /* a read that returns a secret */
+    EFFECT_CHANGE, /* also whatever the rules do not know */
+    EFFECT_DELETE,
+    EFFECT_FORBIDDEN, /* never sent: it would hand the guest a new credential, or go round the push gate */
+} Effect;
+
+/* All of its text is safe to show. */
+typedef struct {
+    Effect effect;
+    char *name;    /* "aws.s3.PutObject", "github.pull.merge", "http.POST" */
+    char *target;  /* "shop-prod/db.dump" */
+    char *summary; /* "Delete S3 object shop-prod/db.dump"; if it is forbidden, why, and what to do instead */
+    /* What a grant for more operations of this name may cover: the targets that start with this. NULL if each
+     * must be approved by itself. */
+    char *target_prefix;
+    GStrv withheld; /* members of a JSON response whose values the guest must not get; or NULL */
+} Operation;
+
+void operation_free(Operation *operation);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Operation, operation_free)
+
+typedef struct ApiRules ApiRules;
+
+ApiRules *api_rules_load(const char *folder, GError **error);
+void api_rules_free(ApiRules *rules);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ApiRules, api_rules_free)
+
+typedef struct {
+    const char *host; /* canonical */
+    guint16 port;
+    const char *api; /* the secret's `api`; NULL: chosen by the host, or by the request's shape */
+    const Head *head;
+    GBytes *body; /* all of it, which may be a mapped file of 256 MiB; NULL if it has not been read */
+} ApiRequest;
+
+/* For a request that carries a placeholder. With no body, it returns NULL unless the head alone shows the
+ * request to be a read or forbidden, so that those are never held. With a body it always has an answer. */
+Operation *operation_classify(const ApiRules *rules, const ApiRequest *request);
+
+/* For every request, with a credential or without. Fails, in words for the agent, for a git push, and for a
+ * request that asks the server to take it for another method or path. */
+bool operation_screen(const Head *head, GError **error);
+
+/* The request as the prompt and the log show it: its method and URL, the headers that matter, the body's size
+ * and SHA-256, and as much of the body as is worth reading, saying what is cut. Safe to show, under 16 KiB,
+ * and with no credential of the request's. */
+char *operation_describe_request(const ApiRequest *request, const Operation *operation);

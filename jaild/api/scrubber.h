@@ -1,0 +1,22 @@
+/* Keeps credentials out of a response. What it finds is overwritten with as many asterisks, so lengths and
+ * framing stay right. Pure. */
+#pragma once
+
+#include "jaild/http/head.h"
+
+typedef struct Scrubber Scrubber;
+
+/* Copies both. `spellings` (of char *) are from credentials_inject(); `withheld` is an Operation's. */
+Scrubber *scrubber_new(const GPtrArray *spellings, const char *const *withheld);
+void scrubber_free(Scrubber *scrubber);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Scrubber, scrubber_free)
+
+/* For a response's head, and for its trailers. */
+void scrubber_clean_head(const Scrubber *scrubber, Head *head);
+
+/* Appends the cleaned bytes to `output`. It holds back only an end that could be the start of a credential,
+ * so an event in a stream is not delayed. */
+void scrubber_feed(Scrubber *scrubber, const guint8 *bytes, size_t length, GByteArray *output);
+
+/* Appends what was held back. */
+void scrubber_finish(Scrubber *scrubber, GByteArray *output);

@@ -1,0 +1,32 @@
+/* The daemon's side of a jail's network. The gateway has no network and no policy of its own: it asks here
+ * about each request, and is handed each connection and credential. Used from the main thread. */
+#pragma once
+
+#include "jaild/folder.h"
+#include "jaild/gate/gate.h"
+#include "jaild/policy/network.h"
+
+typedef struct Egress Egress;
+
+Egress *egress_new(const JailFolder *folder, Gate *gate, Audit *audit);
+
+/* Withdraws its requests and cuts its connections. */
+void egress_close(Egress *egress);
+
+/* Puts `policy` in force, and opens those of its secrets that the jail does not have yet. `environment` is
+ * the caller's. A secret that cannot be opened is left out, with a sentence in `notices`. */
+void egress_adopt(Egress *egress, Policy *policy, const char *const *environment, GPtrArray *notices);
+
+/* The policy in force. */
+const Policy *egress_policy(Egress *egress);
+
+/* Adds NAME=VALUE for each placeholder. */
+void egress_add_guest_variables(Egress *egress, GStrvBuilder *variables);
+
+/* A copy of the grants (NetworkGrant) that have not expired, oldest first. */
+GPtrArray *egress_grants(Egress *egress);
+
+/* Both are logged. A grant of 0 seconds lasts as long as the jail. Revoking refuses the host whatever the
+ * settings say, and cuts its open connections, as the end of a grant does. */
+bool egress_allow(Egress *egress, const HostPattern *pattern, guint64 seconds, GError **error);
+bool egress_revoke(Egress *egress, const HostPattern *pattern, guint *connections_cut, GError **error);
