@@ -7,6 +7,7 @@ from pathlib import Path
 
 BUILD = Path(os.environ["JAIL_BUILD"])
 JAILCTL = str(BUILD / "bin/jailctl")
+TOOLS = Path(os.environ["JAIL_TEST_TOOLS"])  # shared between runs: copy from it, and change nothing in it
 PATIENCE = 180
 
 
