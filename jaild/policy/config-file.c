@@ -9,7 +9,7 @@
 
 enum {
     MAX_FILE_BYTES = 1024 * 1024,
-    MAX_NAME_BYTES = 255,
+    MAX_NAME_BYTES = 280 /* room for [host NAME:PORT] */,
 };
 
 typedef struct {
@@ -117,6 +117,9 @@ static bool parse_section(Parser *parser, char *line, GError **error)
     char *close = strchr(line, ']');
     if (!close)
         return config_value_fail(error, line, "lacks its closing ]");
+    /* As in [host [fd12::1]:5432]. */
+    if (memchr(line + 1, '[', (size_t)(close - line - 1)) && strchr(close + 1, ']'))
+        close = strchr(close + 1, ']');
     const char *after = config_value_trim(close + 1);
     if (*after && *after != '#' && *after != ';')
         return config_value_fail(error, after, "follows a section's name; put it on a line of its own");

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "jaild/policy/config-value.h"
+#include "jaild/policy/url-path.h"
 
 #define MIB (1ULL << 20)
 #define TIB (1ULL << 40)
@@ -37,7 +38,7 @@ const Key policy_keys[] = {
     {"jail", "processes", VALUE_COUNT, WIDENS_IF_HIGHER, FIELD(processes), "4096", 32, 4194304},
     {"jail", "timeout", VALUE_DURATION, WIDENS_IF_HIGHER, FIELD(timeout_seconds), "none", 1, 365 * DAY,
      .may_be_none = true},
-    {"jail", "image", VALUE_NAME, WIDENS_IF_DIFFERENT, FIELD(image), "debian"},
+    {"jail", "image", VALUE_NAME, WIDENS_IF_DIFFERENT, FIELD(image), "debian", .check = word_name},
     {"jail", "accelerator", VALUE_CHOICE, WIDENS_IF_DIFFERENT, FIELD(accelerator), "auto",
      .choices = {"auto", "kvm", "emulation"}},
     {"gate", "mode", VALUE_CHOICE, WIDENS_IF_LOWER, FIELD(gate_mode), "ask", .choices = {"ask", "deny"}},
@@ -47,6 +48,43 @@ const Key policy_keys[] = {
     {"files", "show", VALUE_PATTERNS, WIDENS_ALWAYS, .rule = PATH_RULE_SHOW, .team_rule = PATH_RULE_SHOW},
     {"files", "protect", VALUE_PATTERNS, WIDENS_NEVER, .rule = PATH_RULE_PROTECT,
      .team_rule = PATH_RULE_PROTECT},
+
+    {"network", "allow", VALUE_WORDS, WIDENS_ALWAYS, .check = word_pattern_or_preset},
+    {"network", "deny", VALUE_WORDS, WIDENS_NEVER, .check = word_pattern},
+    {"network", "quiet", VALUE_WORDS, WIDENS_NEVER, .check = word_pattern},
+    {"network", "unknown", VALUE_CHOICE, WIDENS_IF_LOWER, FIELD(unknown_hosts), "ask",
+     .choices = {"ask", "deny"}},
+    {"network", "ca-file", VALUE_WORD, WIDENS_ALWAYS, .check = word_file},
+
+    {"host", "", VALUE_HEADING, WIDENS_ALWAYS, .check = word_hosts},
+    {"host", "address", VALUE_WORD, WIDENS_ALWAYS, .check = word_address},
+    {"host", "methods", VALUE_WORDS, WIDENS_ALWAYS, .check = word_method},
+    {"host", "paths", VALUE_WORDS, WIDENS_ALWAYS, .check = url_path_pattern},
+    {"host", "ca-file", VALUE_WORD, WIDENS_ALWAYS, .check = word_file},
+
+    {"secret", "", VALUE_HEADING, WIDENS_ALWAYS, .check = word_name},
+    {"secret", "hosts", VALUE_WORDS, WIDENS_ALWAYS, .check = word_secret_hosts},
+    {"secret", "env", VALUE_WORDS, WIDENS_ALWAYS, .check = word_variable},
+    {"secret", "header", VALUE_WORD, WIDENS_ALWAYS, .check = word_header},
+    {"secret", "api", VALUE_WORD, WIDENS_ALWAYS, .check = word_api},
+    {"secret", "prefix", VALUE_WORD, WIDENS_ALWAYS, .check = word_prefix},
+    {"secret", "budget", VALUE_COUNT, WIDENS_ALWAYS, .minimum = 1, .maximum = G_MAXINT32,
+     .may_be_none = true},
+    {"secret", "type", VALUE_CHOICE, WIDENS_ALWAYS, .choices = {"token", "aws"}},
+    {"secret", "command", VALUE_TEXT, WIDENS_ALWAYS, .is_not_for_project = true},
+    {"secret", "host-env", VALUE_WORD, WIDENS_ALWAYS, .check = word_variable},
+    {"secret", "aws-profile", VALUE_WORD, WIDENS_ALWAYS, .check = word_aws_profile},
+    {"secret", "login", VALUE_WORD, WIDENS_ALWAYS, .check = word_name, .is_not_for_project = true},
+
+    {"service", "", VALUE_HEADING, WIDENS_ALWAYS, .check = word_name},
+    {"service", "port", VALUE_COUNT, WIDENS_ALWAYS, .minimum = 1, .maximum = G_MAXUINT16},
+    {"service", "address", VALUE_WORD, WIDENS_ALWAYS, .check = word_address},
+
+    {"action", "", VALUE_HEADING, WIDENS_ALWAYS, .check = word_name},
+    {"action", "run", VALUE_TEXT, .widens = WIDENS_ALWAYS},
+    {"action", "secrets", VALUE_WORDS, WIDENS_ALWAYS, .check = word_name},
+    {"action", "allow", VALUE_WORDS, WIDENS_ALWAYS, .check = word_pattern_or_preset},
+    {"action", "timeout", VALUE_DURATION, WIDENS_ALWAYS, .minimum = 1, .maximum = 365 * DAY},
 };
 const size_t policy_key_count = G_N_ELEMENTS(policy_keys);
 
@@ -73,8 +111,7 @@ static size_t edit_distance(const char *typed, const char *known)
     return cost[rows][columns];
 }
 
-/* "did you mean X?" if one name is close, otherwise all of them. */
-static char *suggest(const char *typed, GPtrArray *names)
+char *keys_suggest(const char *typed, const GPtrArray *names)
 {
     const char *nearest = NULL;
     size_t least = G_MAXSIZE;
@@ -103,7 +140,7 @@ bool keys_check_section(const char *untrusted_section, GError **error)
         if (i == 0 || strcmp(policy_keys[i].section, policy_keys[i - 1].section) != 0)
             g_ptr_array_add(sections, (gpointer)policy_keys[i].section);
     }
-    g_autofree char *advice = suggest(untrusted_section, sections);
+    g_autofree char *advice = keys_suggest(untrusted_section, sections);
     return config_value_fail(error, untrusted_section, "is an unknown section; %s", advice);
 }
 
@@ -113,6 +150,8 @@ const Key *keys_find(const char *section, const char *untrusted_name, GError **e
     const Key *elsewhere = NULL;
     for (size_t i = 0; i < policy_key_count; i++) {
         const Key *key = &policy_keys[i];
+        if (key->type == VALUE_HEADING)
+            continue;
         bool has_name = g_strcmp0(key->name, untrusted_name) == 0;
         if (strcmp(key->section, section) == 0) {
             if (has_name || !key->name)
@@ -123,7 +162,16 @@ const Key *keys_find(const char *section, const char *untrusted_name, GError **e
         }
     }
     g_autofree char *advice = elsewhere ? g_strdup_printf("it belongs in [%s]", elsewhere->section)
-                                        : suggest(untrusted_name, names);
+                                        : keys_suggest(untrusted_name, names);
     config_value_fail(error, untrusted_name, "is an unknown key in [%s]; %s", section, advice);
+    return NULL;
+}
+
+const Key *keys_find_heading(const char *section)
+{
+    for (size_t i = 0; i < policy_key_count; i++) {
+        if (policy_keys[i].type == VALUE_HEADING && strcmp(policy_keys[i].section, section) == 0)
+            return &policy_keys[i];
+    }
     return NULL;
 }

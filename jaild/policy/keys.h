@@ -2,6 +2,7 @@
 #pragma once
 
 #include "jaild/policy/policy.h"
+#include "jaild/policy/words.h"
 
 /* A limit of "none", which so compares as the highest. A Policy has 0 for it. */
 #define KEY_UNLIMITED G_MAXUINT64
@@ -14,6 +15,10 @@ typedef enum {
     VALUE_NAME,     /* in a char * */
     VALUE_PATTERNS, /* these two add up */
     VALUE_VARIABLE,
+    VALUE_WORD, /* from here on they are kept in a Section */
+    VALUE_WORDS,
+    VALUE_TEXT,
+    VALUE_HEADING, /* the line that opens a named section */
 } ValueType;
 
 /* When a value gives a jail more than it had. The team's file is a ceiling for the first two. */
@@ -31,13 +36,15 @@ typedef struct {
     ValueType type;
     Widens widens;
     size_t field;                /* of a single value: its offset in Policy */
-    const char *fallback;        /* and its default */
+    const char *fallback;        /* and its default. Without one, it is kept in a Section */
     guint64 minimum, maximum;    /* a maximum of 0: none */
     bool may_be_none;            /* "none" or 0 lifts the limit */
     guint64 (*host_share)(void); /* a lower default on a small host */
     guint64 (*host_total)(void); /* what the value in force cannot exceed */
     const char *choices[4];      /* in the order of the enum */
     PathRuleKind rule, team_rule;
+    WordCheck check;         /* of a word, of each word of a list, or of a section's name */
+    bool is_not_for_project; /* it would have the host run or hand over something, so trust is not enough */
 } Key;
 
 extern const Key policy_keys[];
@@ -46,3 +53,9 @@ extern const size_t policy_key_count;
 /* Both suggest the nearest known name in their error. */
 bool keys_check_section(const char *untrusted_section, GError **error);
 const Key *keys_find(const char *section, const char *untrusted_name, GError **error);
+
+/* The VALUE_HEADING of a section that takes a name, or NULL. */
+const Key *keys_find_heading(const char *section);
+
+/* "did you mean X?" if one of `names` is close, otherwise all of them. */
+char *keys_suggest(const char *typed, const GPtrArray *names);

@@ -45,7 +45,9 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(NetworkVerdict, network_verdict_clear)
  *
  *   an address that no jail may reach; [network] deny; the newest grant that matches; a [host] section; an
  *   allow list or preset; a secret's hosts; a host that is listed, but not for this method or path (refused);
- *   [network] quiet; [network] unknown. */
+ *   [network] quiet; [network] unknown.
+ *
+ * What refuses, with no port, refuses every port. A [service] is asked for as localhost and its port. */
 NetworkVerdict network_decide(const Policy *policy, const GPtrArray *grants, const NetworkRequest *request);
 
 /* How to reach a host that is allowed. */
@@ -62,3 +64,10 @@ NetworkRoute network_route(const Policy *policy, const char *host, guint16 port)
  * are those of this computer, and count as loopback. The error is a sentence for the agent. */
 bool network_check_address(const Policy *policy, const GPtrArray *grants, const NetworkRoute *route,
                            GInetAddress *address, const GPtrArray *own_addresses, GError **error);
+
+/* Whether `secret` is for this host and port. A host with no port means 443, and also 80 if it is pinned to
+ * loopback. */
+bool network_secret_covers(const Policy *policy, const SecretRule *secret, const char *host, guint16 port);
+
+/* Fails, saying why, if a grant for `pattern` could allow nothing. */
+bool network_check_grant(const Policy *policy, const HostPattern *pattern, GError **error);

@@ -115,6 +115,9 @@ Policy *policy_ref(Policy *policy);
 void policy_unref(Policy *policy);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Policy, policy_unref)
 
+/* The path of the user's own settings file for `project`, which need not exist. */
+char *policy_own_project_file(const char *project);
+
 /* Allows a host in every later jail of `project`, by a line in the user's own file for that project. */
 bool policy_remember_host(const char *project, const char *host, guint16 port, GError **error);
 

@@ -7,11 +7,8 @@
 #include "jaild/policy/config-file.h"
 #include "jaild/policy/config-value.h"
 
-#define NAME_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_"
-
 enum {
-    MAX_NAME_BYTES = 128,
-    MAX_VARIABLE_BYTES = 64 * 1024,
+    MAX_TEXT_BYTES = 64 * 1024,
     MAX_PATTERNS = 1000, /* the guard tries them on every file operation */
     SIZE_STEP = 1024 * 1024,
 };
@@ -19,12 +16,14 @@ enum {
 static Setting *setting_new(const Key *key, const char *name, const char *origin)
 {
     Setting *setting = g_new(Setting, 1);
-    *setting = (Setting){.key = key, .name = g_strdup(name), .origin = g_strdup(origin)};
+    *setting =
+        (Setting){.key = key, .layer = LAYER_FLAGS, .name = g_strdup(name), .origin = g_strdup(origin)};
     return setting;
 }
 
 void setting_free(Setting *setting)
 {
+    g_free(setting->label);
     g_free(setting->name);
     g_free(setting->origin);
     g_free(setting->text);
@@ -53,6 +52,12 @@ char *setting_format(const Setting *setting)
         return format_number(setting->key, setting->number);
     g_autofree char *joined = g_strjoinv("; ", setting->patterns);
     return text_visible(joined);
+}
+
+char *setting_heading(const Setting *setting)
+{
+    return setting->label ? g_strdup_printf("[%s %s]", setting->key->section, setting->label)
+                          : g_strdup_printf("[%s]", setting->key->section);
 }
 
 bool setting_widens(const Setting *setting, const Setting *other)
@@ -116,41 +121,45 @@ static bool parse_choice(Setting *setting, const char *word, GError **error)
     return config_value_fail(error, word, "is not one of %s", all);
 }
 
-/* A name becomes part of a path. */
-static bool parse_name(Setting *setting, const char *word, GError **error)
-{
-    if (*word == '.' || word[strspn(word, NAME_CHARACTERS ".-")] || strlen(word) > MAX_NAME_BYTES)
-        return config_value_fail(error, word,
-                                 "is not a plain name: up to %d letters, digits, dots, dashes and "
-                                 "underscores, with no dot first",
-                                 MAX_NAME_BYTES);
-    setting->text = g_strdup(word);
-    return true;
-}
-
 static bool parse_word(Setting *setting, const char *word, GError **error)
 {
     if (!*word)
         return fail(error, "%s has no value", setting->name);
     if (setting->key->type == VALUE_CHOICE)
         return parse_choice(setting, word, error);
-    if (setting->key->type == VALUE_NAME)
-        return parse_name(setting, word, error);
-    return parse_limit(setting, word, error);
+    if (!setting->key->check)
+        return parse_limit(setting, word, error);
+    setting->text = setting->key->check(word, error);
+    return setting->text != NULL;
+}
+
+static bool parse_text(Setting *setting, const char *written, GError **error)
+{
+    if (strlen(written) > MAX_TEXT_BYTES)
+        return fail(error, "the value of %s is longer than 64 KiB", setting->name);
+    setting->text = config_value_text(written, error);
+    if (!setting->text)
+        return false;
+    bool is_blank = !setting->text[strspn(setting->text, " \t")];
+    return !is_blank || setting->key->type == VALUE_VARIABLE || fail(error, "%s has no value", setting->name);
 }
 
 static bool parse_variable(Setting *setting, const char *written, GError **error)
 {
-    const char *name = setting->name;
-    if (g_ascii_isdigit(*name) || name[strspn(name, NAME_CHARACTERS)] || strlen(name) > MAX_NAME_BYTES)
-        return config_value_fail(error, name,
-                                 "is not a variable's name: up to %d letters, digits and underscores, "
-                                 "with no digit first",
-                                 MAX_NAME_BYTES);
-    if (strlen(written) > MAX_VARIABLE_BYTES)
-        return fail(error, "the value of %s is longer than 64 KiB", name);
-    setting->text = config_value_text(written, error);
-    return setting->text != NULL;
+    g_autofree char *name = word_variable(setting->name, error);
+    return name && parse_text(setting, written, error);
+}
+
+static bool check_item(const Key *key, char **item, GError **error)
+{
+    if (!key->check)
+        return path_pattern_check(*item, error);
+    char *canonical = key->check(*item, error);
+    if (!canonical)
+        return false;
+    g_free(*item);
+    *item = canonical;
+    return true;
 }
 
 static bool parse_patterns(Setting *setting, const char *written, GPtrArray *notices, GError **error)
@@ -162,11 +171,14 @@ static bool parse_patterns(Setting *setting, const char *written, GPtrArray *not
     guint count = g_strv_length(setting->patterns);
     if (count > MAX_PATTERNS)
         return fail(error, "%s has more than %d patterns", setting->name, MAX_PATTERNS);
+    /* As a limit, an empty list could mean all or nothing. */
+    if (count == 0 && strcmp(setting->key->section, "host") == 0)
+        return fail(error, "%s has no value", setting->name);
     for (guint i = 0; i < count; i++) {
-        if (!path_pattern_check(setting->patterns[i], error))
+        if (!check_item(setting->key, &setting->patterns[i], error))
             return false;
     }
-    if (is_mixed)
+    if (is_mixed && notices)
         g_ptr_array_add(notices, g_strdup_printf("%s: %s is read as %u patterns, as a space also ends one; "
                                                  "quote a name with a space, and start a comment with #",
                                                  setting->origin, setting->name, count));
@@ -175,8 +187,10 @@ static bool parse_patterns(Setting *setting, const char *written, GPtrArray *not
 
 static bool parse_written(Setting *setting, const char *written, GPtrArray *notices, GError **error)
 {
-    if (setting->key->type == VALUE_PATTERNS)
+    if (setting->key->type == VALUE_PATTERNS || setting->key->type == VALUE_WORDS)
         return parse_patterns(setting, written, notices, error);
+    if (setting->key->type == VALUE_TEXT)
+        return parse_text(setting, written, error);
     if (setting->key->type == VALUE_VARIABLE)
         return parse_variable(setting, written, error);
     g_autofree char *word = config_value_word(written, error);
@@ -208,32 +222,87 @@ Setting *setting_from_flag(const char *flag, GError **error)
     return NULL;
 }
 
-static bool add_entry(const ConfigEntry *entry, const char *origin, GPtrArray *settings, GPtrArray *notices,
-                      GError **error)
+Setting *setting_from_allow_flag(const char *written, GError **error)
 {
-    if (!entry->key)
-        return keys_check_section(entry->section, error);
-    const Key *key = keys_find(entry->section, entry->key, error);
-    if (!key)
-        return false;
-    Setting *setting = setting_new(key, entry->key, origin);
-    g_ptr_array_add(settings, setting);
-    return parse_written(setting, entry->value, notices, error);
+    g_autoptr(Setting) setting = setting_new(keys_find("network", "allow", NULL), "allow", "--allow");
+    g_autofree char *valid = g_utf8_make_valid(written, -1);
+    if (parse_patterns(setting, valid, NULL, error) &&
+        (setting->patterns[0] || fail(error, "it needs a host or a preset")))
+        return g_steal_pointer(&setting);
+    g_prefix_error(error, "--allow: ");
+    return NULL;
 }
 
-bool settings_from_file(const char *path, GBytes *content, GPtrArray *settings, GPtrArray *notices,
-                        GError **error)
+typedef struct {
+    Layer layer;
+    GPtrArray *settings;
+    GPtrArray *notices;
+    char *section;     /* the one that is open */
+    const char *label; /* and its name, or NULL */
+} Reader;
+
+static Setting *add_setting(Reader *reader, const Key *key, const char *name, const char *origin)
+{
+    Setting *setting = setting_new(key, name, origin);
+    setting->layer = reader->layer;
+    setting->label = g_strdup(reader->label);
+    g_ptr_array_add(reader->settings, setting);
+    return setting;
+}
+
+static bool open_section(Reader *reader, const char *untrusted_heading, const char *origin, GError **error)
+{
+    const char *gap = untrusted_heading;
+    while (*gap && !g_unichar_isspace(g_utf8_get_char(gap)))
+        gap = g_utf8_next_char(gap);
+    g_free(reader->section);
+    reader->section = g_strndup(untrusted_heading, (gsize)(gap - untrusted_heading));
+    reader->label = NULL;
+    if (!keys_check_section(reader->section, error))
+        return false;
+    const Key *key = keys_find_heading(reader->section);
+    if (!key)
+        return !*gap || config_value_fail(error, untrusted_heading,
+                                          "is an unknown section; [%s] takes no name", reader->section);
+
+    g_autofree char *rest = g_strdup(gap);
+    g_autofree char *written = config_value_text(config_value_trim(rest), error);
+    if (!written)
+        return false;
+    if (!*written)
+        return fail(error, "[%s] needs a name, as in [%s NAME]", key->section, key->section);
+    Setting *setting = add_setting(reader, key, "", origin);
+    reader->label = setting->label = key->check(written, error);
+    return reader->label != NULL;
+}
+
+static bool add_entry(Reader *reader, const ConfigEntry *entry, const char *origin, GError **error)
+{
+    if (!entry->key)
+        return open_section(reader, entry->section, origin, error);
+    const Key *key = keys_find(reader->section, entry->key, error);
+    if (!key)
+        return false;
+    if (key->is_not_for_project && reader->layer == LAYER_PROJECT)
+        return fail(error,
+                    "%s is never taken from a project's file, trusted or not; put it in your own settings",
+                    key->name);
+    return parse_written(add_setting(reader, key, entry->key, origin), entry->value, reader->notices, error);
+}
+
+bool settings_from_file(const char *path, GBytes *content, Layer layer, GPtrArray *settings,
+                        GPtrArray *notices, GError **error)
 {
     g_autoptr(GPtrArray) entries = config_file_parse(path, content, error);
-    if (!entries)
-        return false;
-    for (guint i = 0; i < entries->len; i++) {
+    Reader reader = {.layer = layer, .settings = settings, .notices = notices};
+    bool ok = entries != NULL;
+    for (guint i = 0; ok && i < entries->len; i++) {
         const ConfigEntry *entry = entries->pdata[i];
         g_autofree char *origin = g_strdup_printf("%s:%d", path, entry->line);
-        if (!add_entry(entry, origin, settings, notices, error)) {
+        ok = add_entry(&reader, entry, origin, error);
+        if (!ok)
             g_prefix_error(error, "%s: ", origin);
-            return false;
-        }
     }
-    return true;
+    g_free(reader.section);
+    return ok;
 }

@@ -1,0 +1,180 @@
+#include "jaild/policy/merge.h"
+
+#include "jaild/policy/config-file.h"
+
+struct Slot {
+    const Setting *current; /* these are for keys with a single value */
+    const Setting *ceiling;
+};
+
+void merge_clear(Merge *merge)
+{
+    policy_unref(merge->policy);
+    g_ptr_array_unref(merge->settings);
+    g_hash_table_unref(merge->variables);
+    sections_free(merge->sections);
+    g_free(merge->slots);
+}
+
+Merge merge_from_defaults(void)
+{
+    Merge merge = {
+        .policy = g_atomic_rc_box_new0(Policy),
+        .settings = g_ptr_array_new_with_free_func((GDestroyNotify)setting_free),
+        .slots = g_new0(Slot, policy_key_count),
+        .variables = g_hash_table_new(g_str_hash, g_str_equal),
+        .sections = sections_new(),
+    };
+    merge.policy->paths = path_rules_new();
+    merge.policy->notices = g_ptr_array_new_with_free_func(g_free);
+    for (size_t i = 0; i < policy_key_count; i++) {
+        if (!policy_keys[i].fallback)
+            continue;
+        Setting *setting = setting_from_default(&policy_keys[i]);
+        g_ptr_array_add(merge.settings, setting);
+        merge.slots[i].current = setting;
+    }
+    return merge;
+}
+
+static Slot *slot_of(const Merge *merge, const Setting *setting)
+{
+    return &merge->slots[setting->key - policy_keys];
+}
+
+const Setting *merge_current(const Merge *merge, const Key *key)
+{
+    return merge->slots[key - policy_keys].current;
+}
+
+const Setting *merge_capped(const Merge *merge, const Setting *setting)
+{
+    const Setting *ceiling = slot_of(merge, setting)->ceiling;
+    return ceiling && setting_widens(setting, ceiling) ? ceiling : setting;
+}
+
+bool merge_widens(const Merge *merge, const Setting *setting)
+{
+    return setting_widens(merge_capped(merge, setting), slot_of(merge, setting)->current);
+}
+
+static bool apply_single(Merge *merge, const Setting *setting, GError **error)
+{
+    Slot *slot = slot_of(merge, setting);
+    Widens order = setting->key->widens;
+    if (setting->layer == LAYER_TEAM && (order == WIDENS_IF_HIGHER || order == WIDENS_IF_LOWER)) {
+        slot->ceiling = setting;
+        slot->current = merge_capped(merge, slot->current);
+        return true;
+    }
+    slot->current = merge_capped(merge, setting);
+    if (slot->current == setting)
+        return true;
+
+    g_autofree char *wanted = setting_format(setting);
+    g_autofree char *allowed = setting_format(slot->current);
+    if (setting->layer == LAYER_FLAGS)
+        return fail(error, "%s: %s is beyond the team's limit of %s (%s)", setting->origin, wanted, allowed,
+                    slot->current->origin);
+    g_ptr_array_add(merge->policy->notices,
+                    g_strdup_printf("%s: %s = %s is capped at %s by the team's policy (%s)", setting->origin,
+                                    setting->name, wanted, allowed, slot->current->origin));
+    return true;
+}
+
+bool merge_apply(Merge *merge, const Setting *setting, GError **error)
+{
+    const Key *key = setting->key;
+    if (key->type == VALUE_VARIABLE) {
+        g_hash_table_insert(merge->variables, setting->name, (gpointer)setting);
+        return true;
+    }
+    if (key->fallback)
+        return apply_single(merge, setting, error);
+    if (key->type != VALUE_PATTERNS) {
+        sections_add(merge->sections, setting);
+        return true;
+    }
+    PathRuleKind rule = setting->layer == LAYER_TEAM ? key->team_rule : key->rule;
+    for (size_t i = 0; setting->patterns[i]; i++) {
+        if (!path_rules_add(merge->policy->paths, rule, setting->patterns[i], error)) {
+            g_prefix_error(error, "%s: ", setting->origin);
+            return false;
+        }
+    }
+    return true;
+}
+
+bool merge_read_file(Merge *merge, const char *path, Layer layer, GBytes **content, GError **error)
+{
+    /* Through a link, a repository could have an error quote any file of the user's. */
+    ConfigLinks links = layer == LAYER_PROJECT ? CONFIG_REFUSE_LINK : CONFIG_FOLLOW_LINK;
+    if (!config_file_read(path, links, content, error))
+        return false;
+    return !*content ||
+           settings_from_file(path, *content, layer, merge->settings, merge->policy->notices, error);
+}
+
+static bool apply_own_file(Merge *merge, const char *path, Layer layer, GError **error)
+{
+    guint first = merge->settings->len;
+    g_autoptr(GBytes) content = NULL;
+    if (path && !merge_read_file(merge, path, layer, &content, error))
+        return false;
+    for (guint i = first; i < merge->settings->len; i++) {
+        if (!merge_apply(merge, merge->settings->pdata[i], error))
+            return false;
+    }
+    return true;
+}
+
+bool merge_own_files(Merge *merge, const PolicySources *sources, GError **error)
+{
+    if (!apply_own_file(merge, sources->team_file, LAYER_TEAM, error))
+        return false;
+    for (size_t i = 0; sources->profiles && sources->profiles[i]; i++) {
+        if (!apply_own_file(merge, sources->profiles[i], LAYER_PROFILE, error))
+            return false;
+    }
+    g_autofree char *for_project = sources->is_bare ? NULL : policy_own_project_file(sources->project);
+    return apply_own_file(merge, sources->user_file, LAYER_USER, error) &&
+           apply_own_file(merge, for_project, LAYER_USER, error);
+}
+
+/* Only the value in force has to fit the host: a team's or a project's file also serves larger ones. */
+static bool store_single(Policy *policy, const Setting *setting, GError **error)
+{
+    const Key *key = setting->key;
+    if (key->host_total && setting->origin && setting->number > key->host_total()) {
+        g_autofree char *wanted = setting_format(setting);
+        g_autofree char *total = setting_format(&(Setting){.key = key, .number = key->host_total()});
+        return fail(error, "%s: %s of %s is more than this computer has (%s)", setting->origin, wanted,
+                    setting->name, total);
+    }
+    gpointer field = G_STRUCT_MEMBER_P(policy, key->field);
+    if (key->type == VALUE_NAME)
+        *(char **)field = g_strdup(setting->text);
+    else if (key->type == VALUE_CHOICE)
+        *(guint *)field = (guint)setting->number;
+    else
+        *(guint64 *)field = setting->number == KEY_UNLIMITED ? 0 : setting->number;
+    return true;
+}
+
+bool merge_store(Merge *merge, GError **error)
+{
+    for (size_t i = 0; i < policy_key_count; i++) {
+        if (merge->slots[i].current && !store_single(merge->policy, merge->slots[i].current, error))
+            return false;
+    }
+    g_autoptr(GStrvBuilder) environment = g_strv_builder_new();
+    for (guint i = 0; i < merge->settings->len; i++) {
+        const Setting *setting = merge->settings->pdata[i];
+        if (g_hash_table_lookup(merge->variables, setting->name) != setting)
+            continue;
+        g_autofree char *variable = g_strconcat(setting->name, "=", setting->text, NULL);
+        g_strv_builder_add(environment, variable);
+    }
+    merge->policy->environment = g_strv_builder_end(environment);
+    return true;
+}

@@ -1,0 +1,15 @@
+/* The data files that settings name. */
+#pragma once
+
+#include "common/base.h"
+
+typedef enum {
+    SHIPPED_PRESET,
+    SHIPPED_API,
+    SHIPPED_AGENT, /* its settings file */
+} Shipped;
+
+/* Sorted. */
+GPtrArray *shipped_names(Shipped kind);
+
+char *shipped_path(Shipped kind, const char *name);
