@@ -207,4 +207,4 @@ static bool fetch_aws(const Source *source, SecretValue *value, gint64 *expires,
                     g_hash_table_lookup(keys, "aws_session_token"), value, error);
 }
 
-const SourceKind source_aws = {open_aws, fetch_aws};
+const SourceKind source_aws = {.open = open_aws, .fetch = fetch_aws};

@@ -4,14 +4,12 @@
 #include "jaild/secrets/secret.h"
 
 #include <string.h>
-#include <sys/random.h>
 
 #include "common/text.h"
 #include "jaild/secrets/source.h"
 #include "jaild/secrets/throttle.h"
 #include "jaild/secrets/value.h"
 
-#define ALPHABET "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567"
 #define RANDOM_LETTERS 26
 #define AWS_RANDOM_LETTERS 12 /* a key id has 20 */
 
@@ -42,7 +40,7 @@ static const SourceKind *kind_of(SecretSource source)
     case SECRET_FROM_AWS_PROFILE:
         return &source_aws;
     case SECRET_FROM_LOGIN:
-        return NULL;
+        return &source_login;
     case SECRET_FROM_KEYRING:
         break;
     }
@@ -58,15 +56,8 @@ static char *make_placeholder(const SecretRule *rule, GError **error)
              rule->origin);
         return NULL;
     }
-    char letters[RANDOM_LETTERS + 1] = "";
-    size_t count = is_aws ? AWS_RANDOM_LETTERS : RANDOM_LETTERS;
-    if (getrandom(letters, count, 0) != (ssize_t)count) {
-        fail_errno(error, "cannot make a placeholder for secret %s", rule->name);
-        return NULL;
-    }
-    for (size_t i = 0; i < count; i++)
-        letters[i] = ALPHABET[(guchar)letters[i] % strlen(ALPHABET)];
-    return g_strconcat(prefix, is_aws ? "JAIL" : "jail_placeholder_", letters, NULL);
+    g_autofree char *letters = value_random(is_aws ? AWS_RANDOM_LETTERS : RANDOM_LETTERS, error);
+    return letters ? g_strconcat(prefix, is_aws ? "JAIL" : "jail_placeholder_", letters, NULL) : NULL;
 }
 
 static void tell_placeholder(Secret *secret, const char *variable)
@@ -89,10 +80,6 @@ Secret *secret_open(const SecretRule *rule, const char *const *environment, cons
         .caller = caller_new(environment, worktree),
         .told = g_strv_builder_new(),
     };
-    if (!secret->kind) {
-        fail(error, "nobody has logged in to %s", rule->reference);
-        return NULL;
-    }
     if (!(secret->placeholder = make_placeholder(rule, error)) ||
         !secret->kind->open(&secret->source, environment, error))
         return NULL;
@@ -190,6 +177,8 @@ bool secret_fetch(Secret *secret, SecretValue *value, GError **error)
 {
     if (secret->source.fixed.token)
         return copy_value(&secret->source.fixed, value);
+    if (secret->kind->note_rejected)
+        return secret->kind->fetch(&secret->source, value, &(gint64){0}, error);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&secret->lock);
     if (!secret->is_fetching && should_fetch(secret))
         ask_source(secret);
@@ -202,6 +191,8 @@ bool secret_fetch(Secret *secret, SecretValue *value, GError **error)
 
 void secret_note_rejected(Secret *secret, const SecretValue *value)
 {
+    if (secret->kind->note_rejected)
+        secret->kind->note_rejected(&secret->source, value);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&secret->lock);
     /* An answer to an older value says nothing about this one. */
     if (secret->value.token && g_strcmp0(secret->value.token, value->token) == 0)

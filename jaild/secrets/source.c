@@ -100,6 +100,6 @@ static bool fetch_keyring(const Source *source, SecretValue *value, gint64 *expi
     return take_first_line(result->output->str, result->output->len, what, value, error);
 }
 
-const SourceKind source_host_env = {open_host_env, NULL};
-const SourceKind source_command = {open_command, fetch_command};
-const SourceKind source_keyring = {open_keyring, fetch_keyring};
+const SourceKind source_host_env = {.open = open_host_env};
+const SourceKind source_command = {.open = open_command, .fetch = fetch_command};
+const SourceKind source_keyring = {.open = open_keyring, .fetch = fetch_keyring};

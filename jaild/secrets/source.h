@@ -21,6 +21,8 @@ typedef struct {
     bool (*open)(Source *source, const char *const *environment, GError **error);
     /* May set `*expires`, in microseconds by the wall clock. Not called for a fixed value. */
     bool (*fetch)(const Source *source, SecretValue *value, gint64 *expires, GError **error);
+    /* Only a source that keeps its value for all jails has this. It is asked for every request. */
+    void (*note_rejected)(const Source *source, const SecretValue *value);
 } SourceKind;
 
-extern const SourceKind source_aws, source_command, source_host_env, source_keyring;
+extern const SourceKind source_aws, source_command, source_host_env, source_keyring, source_login;

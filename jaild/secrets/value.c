@@ -1,6 +1,7 @@
 #include "jaild/secrets/value.h"
 
 #include <string.h>
+#include <sys/random.h>
 
 #define RENEWAL_MARGIN (5 * G_TIME_SPAN_MINUTE)
 
@@ -62,4 +63,29 @@ gint64 value_number_member(JsonObject *object, const char *name)
 {
     JsonNode *node = plain_member(object, name);
     return node ? json_node_get_int(node) : 0;
+}
+
+JsonObject *value_object_member(JsonObject *object, const char *name)
+{
+    JsonNode *node = object ? json_object_get_member(object, name) : NULL;
+    return node && JSON_NODE_HOLDS_OBJECT(node) ? json_node_get_object(node) : NULL;
+}
+
+char *value_print_object(JsonObject *object)
+{
+    g_autoptr(JsonNode) node = json_node_init_object(json_node_alloc(), object);
+    return json_to_string(node, FALSE);
+}
+
+char *value_random(size_t count, GError **error)
+{
+    static const char alphabet[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567";
+    g_autofree char *letters = g_malloc0(count + 1);
+    if (TEMP_FAILURE_RETRY(getrandom(letters, count, 0)) != (ssize_t)count) {
+        fail_errno(error, "cannot get random bytes");
+        return NULL;
+    }
+    for (size_t i = 0; i < count; i++)
+        letters[i] = alphabet[(guchar)letters[i] % strlen(alphabet)];
+    return g_steal_pointer(&letters);
 }

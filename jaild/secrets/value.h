@@ -24,3 +24,11 @@ const char *value_string_member(JsonObject *object, const char *name);
 
 /* A member that is a number, or 0. */
 gint64 value_number_member(JsonObject *object, const char *name);
+
+/* A member that is an object, or NULL. */
+JsonObject *value_object_member(JsonObject *object, const char *name);
+
+char *value_print_object(JsonObject *object);
+
+/* `count` random letters and digits (A to Z, 2 to 7), of five bits each; at most 256. */
+char *value_random(size_t count, GError **error);
