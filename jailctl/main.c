@@ -4,6 +4,7 @@
 
 #include "jailctl/cli.h"
 #include "jailctl/commands.h"
+#include "jailctl/secret-commands.h"
 
 static const struct {
     const char *name;
@@ -20,6 +21,7 @@ static const struct {
     {"deny", command_deny, "Deny a request"},
     {"audit", command_audit, "Read or verify the log"},
     {"trust", command_trust, "Accept what this project's .agent-jail.conf widens"},
+    {"secret", command_secret, "Keep a secret in the desktop keyring"},
     {"image", command_image, "Build the guest image (image build)"},
     {"doctor", command_doctor, "Check that this machine can run jails"},
     {"daemon", command_daemon, "End every jail and the daemon (daemon stop)"},
