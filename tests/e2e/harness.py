@@ -1,7 +1,10 @@
 """A developer with a home folder of their own, who types real commands."""
+import contextlib
+import dataclasses
 import json
 import os
 import subprocess
+import tempfile
 import time
 from pathlib import Path
 
@@ -40,6 +43,17 @@ def descendants(root):
         found.update(children)
         parents = set(children)
     return found
+
+
+@dataclasses.dataclass
+class Outcome:
+    status: int
+    output: str  # standard error too
+    prompts: list
+
+    @property
+    def asked(self):
+        return [(prompt["kind"], prompt["summary"]) for prompt in self.prompts]
 
 
 class Developer:
@@ -122,6 +136,25 @@ class Developer:
         output = client.communicate(timeout=PATIENCE)[0]
         assert client.returncode == 0, output
         return request
+
+    def answering(self, script, *answer):
+        """Runs in the jail, and gives each prompt the `answer`, such as "deny". With none, a prompt is a failure."""
+        prompts = []
+        with tempfile.TemporaryFile("w+") as output:
+            client = self.start_in_jail(script, stdout=output)
+
+            def has_ended():
+                for request in self.listing("pending"):
+                    prompts.append(request)
+                    self.jailctl(*answer[:1] or ["deny"], str(request["id"]), *answer[1:])
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    client.wait(0.3)
+                return client.returncode is not None
+            wait_for(has_ended, script)
+            output.seek(0)
+            outcome = Outcome(client.returncode, output.read(), prompts)
+        assert answer or not prompts, outcome
+        return outcome
 
     def daemon(self):
         """The process id of this developer's daemon, or None."""
