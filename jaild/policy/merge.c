@@ -1,6 +1,9 @@
 #include "jaild/policy/merge.h"
 
+#include <string.h>
+
 #include "jaild/policy/config-file.h"
+#include "jaild/policy/trust.h"
 
 struct Slot {
     const Setting *current; /* these are for keys with a single value */
@@ -96,6 +99,7 @@ bool merge_apply(Merge *merge, const Setting *setting, GError **error)
         return true;
     }
     PathRuleKind rule = setting->layer == LAYER_TEAM ? key->team_rule : key->rule;
+    path_rules_set_origin(merge->policy->paths, setting->origin);
     for (size_t i = 0; setting->patterns[i]; i++) {
         if (!path_rules_add(merge->policy->paths, rule, setting->patterns[i], error)) {
             g_prefix_error(error, "%s: ", setting->origin);
@@ -139,6 +143,41 @@ bool merge_own_files(Merge *merge, const PolicySources *sources, GError **error)
     g_autofree char *for_project = sources->is_bare ? NULL : policy_own_project_file(sources->project);
     return apply_own_file(merge, sources->user_file, LAYER_USER, error) &&
            apply_own_file(merge, for_project, LAYER_USER, error);
+}
+
+static void add_action_secrets(GHashTable *names, const GPtrArray *settings)
+{
+    for (guint i = 0; i < settings->len; i++) {
+        const Setting *setting = settings->pdata[i];
+        if (strcmp(setting->key->section, "action") != 0 || strcmp(setting->name, "secrets") != 0)
+            continue;
+        for (char **name = setting->patterns; name && *name; name++)
+            g_hash_table_add(names, g_strdup(*name));
+    }
+}
+
+GPtrArray *merge_find_released(const Merge *merge, const char *project)
+{
+    g_autoptr(GHashTable) earlier = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GPtrArray) contents = trust_list(project);
+    for (guint i = 0; i < contents->len; i++) {
+        g_autoptr(GPtrArray) settings = g_ptr_array_new_with_free_func((GDestroyNotify)setting_free);
+        settings_from_file(POLICY_PROJECT_FILE, contents->pdata[i], LAYER_PROJECT, settings, NULL, NULL);
+        add_action_secrets(earlier, settings);
+    }
+    g_autoptr(GHashTable) now = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GPtrArray) actions = sections_list(merge->sections, "action");
+    for (guint i = 0; i < actions->len; i++)
+        add_action_secrets(now, ((const Section *)actions->pdata[i])->settings);
+
+    GPtrArray *released = g_ptr_array_new();
+    g_autoptr(GPtrArray) secrets = sections_list(merge->sections, "secret");
+    for (guint i = 0; i < secrets->len; i++) {
+        Section *secret = secrets->pdata[i];
+        if (g_hash_table_contains(earlier, secret->label) && !g_hash_table_contains(now, secret->label))
+            g_ptr_array_add(released, secret);
+    }
+    return released;
 }
 
 /* Only the value in force has to fit the host: a team's or a project's file also serves larger ones. */

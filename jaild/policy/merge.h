@@ -33,5 +33,9 @@ const Setting *merge_capped(const Merge *merge, const Setting *setting);
 
 bool merge_widens(const Merge *merge, const Setting *setting);
 
+/* The secrets (Section) that no action lists now, but one did in a content of the project's file that the
+ * user has trusted. Changing or deleting the file must not be enough to hand them to ordinary jails. */
+GPtrArray *merge_find_released(const Merge *merge, const char *project);
+
 /* Puts the single values and the variables in `merge->policy`. */
 bool merge_store(Merge *merge, GError **error);

@@ -18,17 +18,20 @@ typedef struct {
     GStrv globs; /* one for each level, folded unless the rule shows; the last is never ANY_FOLDERS */
     guint length;
     char first, last; /* the bytes that a folded name must have at its ends to match the last glob, or 0 */
+    char *origin;
 } Rule;
 
 struct PathRules {
     GPtrArray *all;
     GHashTable *by_last_name; /* folded name -> GPtrArray of the rules that end in just that name */
     GPtrArray *wild;          /* the other rules */
+    char *origin;             /* of the next rule */
 };
 
 /* For each kind of rule, how many levels down a path it first matches. */
 typedef struct {
     guint depth[G_N_ELEMENTS(kind_words)];
+    const Rule *rule[G_N_ELEMENTS(kind_words)];
     bool protected_in_place; /* by a pattern that starts at the top of the worktree */
 } Matches;
 
@@ -179,6 +182,7 @@ static void rule_free(void *data)
 {
     Rule *rule = data;
     g_free(rule->pattern);
+    g_free(rule->origin);
     g_strfreev(rule->globs);
     g_free(rule);
 }
@@ -191,7 +195,7 @@ static char plain_byte(char byte)
 static void add_checked(PathRules *rules, PathRuleKind kind, const char *pattern)
 {
     Rule *rule = g_new(Rule, 1);
-    *rule = (Rule){kind, g_strdup(pattern), split_pattern(pattern), 0, 0, 0};
+    *rule = (Rule){kind, g_strdup(pattern), split_pattern(pattern), 0, 0, 0, g_strdup(rules->origin)};
     for (; rule->globs[rule->length]; rule->length++) {
         g_autofree char *glob = rule->globs[rule->length];
         /* Whatever matches a folder matches its content, so a final "**" needs only one level. */
@@ -214,12 +218,14 @@ static void add_checked(PathRules *rules, PathRuleKind kind, const char *pattern
 
 PathRules *path_rules_new(void)
 {
-    PathRules *rules = g_new(PathRules, 1);
+    PathRules *rules = g_new0(PathRules, 1);
     rules->all = g_ptr_array_new_with_free_func(rule_free);
     rules->by_last_name =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref);
     rules->wild = g_ptr_array_new();
+    path_rules_set_origin(rules, "built in");
     add_checked(rules, PATH_RULE_CONCEAL, ".git");
+    path_rules_set_origin(rules, NULL);
     return rules;
 }
 
@@ -230,7 +236,14 @@ void path_rules_free(PathRules *rules)
     g_ptr_array_unref(rules->wild);
     g_hash_table_unref(rules->by_last_name);
     g_ptr_array_unref(rules->all);
+    g_free(rules->origin);
     g_free(rules);
+}
+
+void path_rules_set_origin(PathRules *rules, const char *origin)
+{
+    g_free(rules->origin);
+    rules->origin = g_strdup(origin);
 }
 
 bool path_rules_add(PathRules *rules, PathRuleKind kind, const char *pattern, GError **error)
@@ -309,7 +322,10 @@ static void match_at_depth(const GPtrArray *candidates, char **exact, char **fol
             continue;
         if (!levels_match(rule->globs, rule->length, rule->kind == PATH_RULE_SHOW ? exact : folded, depth))
             continue;
-        matches->depth[rule->kind] = MIN(matches->depth[rule->kind], depth);
+        if (depth < matches->depth[rule->kind]) {
+            matches->depth[rule->kind] = depth;
+            matches->rule[rule->kind] = rule;
+        }
         if (rule->kind == PATH_RULE_PROTECT && !g_str_equal(rule->globs[0], ANY_FOLDERS))
             matches->protected_in_place = true;
     }
@@ -364,6 +380,28 @@ PathClass path_rules_classify(const PathRules *rules, const char *path)
         return PATH_ORDINARY;
     bool vendored = matches.depth[PATH_RULE_VENDOR] < matches.depth[PATH_RULE_PROTECT];
     return vendored && !matches.protected_in_place ? PATH_HIDDEN : PATH_PROTECTED;
+}
+
+static bool describe(const Rule *rule, PathRuleInfo *info)
+{
+    if (rule)
+        *info = (PathRuleInfo){rule->kind, kind_words[rule->kind], rule->pattern, rule->origin};
+    return rule != NULL;
+}
+
+bool path_rules_get(const PathRules *rules, guint index, PathRuleInfo *info)
+{
+    return describe(index < rules->all->len ? rules->all->pdata[index] : NULL, info);
+}
+
+bool path_rules_find_deciding(const PathRules *rules, const char *path, PathRuleInfo *info)
+{
+    Matches matches = match(rules, path);
+    const Rule *const *by_kind = matches.rule;
+    if (is_secret(&matches))
+        return describe(by_kind[PATH_RULE_CONCEAL], info) || describe(by_kind[PATH_RULE_HIDE], info);
+    return describe(by_kind[PATH_RULE_COPY], info) || describe(by_kind[PATH_RULE_PROTECT], info) ||
+           (by_kind[PATH_RULE_HIDE] && describe(by_kind[PATH_RULE_SHOW], info));
 }
 
 bool path_rules_is_secret(const PathRules *rules, const char *path)

@@ -37,6 +37,9 @@ char *path_rules_to_text(const PathRules *rules);
 bool path_pattern_check(const char *pattern, GError **error);
 bool path_rules_add(PathRules *rules, PathRuleKind kind, const char *pattern, GError **error);
 
+/* Says where the rules that are added from now on come from. It may be NULL. */
+void path_rules_set_origin(PathRules *rules, const char *origin);
+
 /* A rule for exactly this path and what is below it, whatever characters it has. */
 void path_rules_add_literal(PathRules *rules, PathRuleKind kind, const char *path);
 
@@ -61,3 +64,18 @@ char *path_name_fold(const char *name);
 /* Whether a rule names `path` as a folder on the way to something special, as ".vscode/tasks.json" names
  * ".vscode". A symlink there would let an ordinary file stand in for a protected one. */
 bool path_rules_leads_to_special(const PathRules *rules, const char *path);
+
+/* Its text is borrowed from the rules. */
+typedef struct {
+    PathRuleKind kind;
+    const char *word; /* its kind, as in a file of rules */
+    const char *pattern;
+    const char *origin; /* or NULL */
+} PathRuleInfo;
+
+/* False past the last rule. */
+bool path_rules_get(const PathRules *rules, guint index, PathRuleInfo *info);
+
+/* The rule that gives `path` its class, or the PATH_RULE_SHOW that keeps it ordinary. False if there is none.
+ */
+bool path_rules_find_deciding(const PathRules *rules, const char *path, PathRuleInfo *info);

@@ -29,6 +29,20 @@ static char *describe_left_out(const char *path, const GPtrArray *left_out)
     return g_string_free(notice, FALSE);
 }
 
+static void keep_reserved(Merge *merge, const char *project, const char *path)
+{
+    g_autoptr(GPtrArray) released = merge_find_released(merge, project);
+    for (guint i = 0; i < released->len; i++) {
+        Section *secret = released->pdata[i];
+        secret->is_reserved = true;
+        g_ptr_array_add(
+            merge->policy->notices,
+            g_strdup_printf("[secret %s] stays out of this jail: you trusted a version of %s that kept "
+                            "it for an action, and only trusting another can change that",
+                            secret->label, path));
+    }
+}
+
 static bool apply_project_file(Merge *merge, const PolicySources *sources, GError **error)
 {
     guint first = merge->settings->len;
@@ -44,12 +58,13 @@ static bool apply_project_file(Merge *merge, const PolicySources *sources, GErro
         bool waits = !is_trusted && merge_widens(merge, setting);
         if (waits && (!setting->label || setting->key->type == VALUE_HEADING))
             g_ptr_array_add(left_out, setting);
-        /* Even an empty list would open its section. */
-        if (!waits && (is_trusted || !setting->label) && !merge_apply(merge, setting, error))
+        if (!waits && !merge_apply(merge, setting, error))
             return false;
     }
     if (left_out->len > 0)
         g_ptr_array_add(merge->policy->notices, describe_left_out(path, left_out));
+    if (!is_trusted)
+        keep_reserved(merge, sources->project, path);
     return true;
 }
 
@@ -78,6 +93,7 @@ Policy *policy_load(const PolicySources *sources, GError **error)
 {
     g_auto(Merge) merge = merge_from_defaults();
     g_autofree char *shipped_rules = dirs_data("paths.rules");
+    path_rules_set_origin(merge.policy->paths, "built in");
     if (!path_rules_load(merge.policy->paths, shipped_rules, error) ||
         !merge_own_files(&merge, sources, error) ||
         (!sources->is_bare && !apply_project_file(&merge, sources, error)) ||
@@ -85,6 +101,7 @@ Policy *policy_load(const PolicySources *sources, GError **error)
         !apply_flags(&merge, sources->allow, setting_from_allow_flag, error) || !merge_store(&merge, error) ||
         !rules_build(merge.policy, merge.sections, sources, error))
         return NULL;
+    path_rules_set_origin(merge.policy->paths, NULL);
     if (sources->action)
         cap_timeout(&merge);
     return g_steal_pointer(&merge.policy);

@@ -1,31 +1,121 @@
-/* What `jailctl trust` shows of a project's file. */
+/* What `jailctl trust` shows of a project's file: each setting, and what it does together with the user's
+ * own. */
+#include <string.h>
+
+#include "common/text.h"
+#include "jaild/policy/host-pattern.h"
 #include "jaild/policy/merge.h"
+#include "jaild/policy/rules.h"
+#include "jaild/policy/secret-rule.h"
+#include "jaild/policy/shipped.h"
 #include "jaild/policy/trust.h"
+
+static bool is_key(const Setting *setting, const char *section, const char *name)
+{
+    return strcmp(setting->key->section, section) == 0 && strcmp(setting->name, name) == 0;
+}
+
+static char *describe_secret(const Section *section)
+{
+    g_autoptr(SecretRule) rule = secret_rule_new(section, NULL);
+    if (!rule)
+        return g_strdup_printf("the secret %s", section->label);
+    g_autofree char *source = secret_rule_source(rule);
+    return g_strdup_printf("your secret %s, from %s", section->label, source);
+}
+
+static bool is_for_host(const Section *secret, const char *hosts)
+{
+    g_autoptr(SecretRule) rule = secret_rule_new(secret, NULL);
+    g_autoptr(HostPattern) pattern = host_pattern_parse(hosts, NULL);
+    for (guint i = 0; rule && i < rule->hosts->len; i++) {
+        const HostPattern *other = rule->hosts->pdata[i];
+        if (host_pattern_names(other, host_pattern_host(pattern)) ||
+            host_pattern_names(pattern, host_pattern_host(other)) ||
+            strcmp(host_pattern_host(pattern), "*") == 0)
+            return true;
+    }
+    return false;
+}
+
+static void add_secret_note(GString *line, const char *before, const Section *secret, const char *after)
+{
+    g_autofree char *words = describe_secret(secret);
+    g_string_append_printf(line, " (%s%s%s)", before, words, after);
+}
+
+static void add_consequences(GString *line, const Sections *sections, const Setting *setting)
+{
+    const Section *section = sections_find(sections, setting->key->section, setting->label);
+    g_autoptr(GPtrArray) secrets = sections_list(sections, "secret");
+    if (is_key(setting, "secret", "") && section->first != setting) {
+        g_autofree char *origin = text_visible(section->first->origin);
+        g_string_append_printf(line, " (changes the secret that %s defines)", origin);
+    } else if (is_key(setting, "secret", "")) {
+        add_secret_note(line, "lets jails use ", section, "");
+    } else if (is_key(setting, "secret", "hosts")) {
+        add_secret_note(line, "sends ", section,
+                        section->first->layer == LAYER_PROJECT ? ", there" : ", there too");
+    } else if (is_key(setting, "host", "")) {
+        g_string_append(line, " (allows this host)");
+    } else if (is_key(setting, "service", "")) {
+        g_string_append(line, " (what a jail says to it is not gated)");
+    } else if (is_key(setting, "network", "ca-file")) {
+        g_string_append(line, " (whoever holds its key can pass for any host)");
+    } else if (is_key(setting, "host", "address") || is_key(setting, "host", "ca-file")) {
+        for (guint i = 0; i < secrets->len; i++) {
+            if (is_for_host(secrets->pdata[i], setting->label))
+                add_secret_note(line, "changes who can receive ", secrets->pdata[i], "");
+        }
+    } else if (is_key(setting, "action", "")) {
+        g_auto(GStrv) names = section_words(section, "secrets");
+        for (size_t i = 0; names[i]; i++)
+            add_secret_note(line, "runs with ", sections_find(sections, "secret", names[i]), "");
+    }
+}
+
+/* The value that `setting` replaces, or NULL. */
+static const Setting *find_replaced(const Merge *merge, const Setting *setting)
+{
+    if (setting->key->fallback)
+        return merge_widens(merge, setting) ? merge_current(merge, setting->key) : NULL;
+    if (setting->patterns || setting->key->type == VALUE_HEADING)
+        return NULL;
+    const Section *section = sections_find(merge->sections, setting->key->section, setting->label);
+    g_autoptr(GPtrArray) values = section_values(section, setting->name);
+    guint index = 0;
+    return g_ptr_array_find(values, setting, &index) && index > 0 ? values->pdata[index - 1] : NULL;
+}
 
 static char *describe_change(const Merge *merge, const Setting *setting)
 {
-    g_autofree char *value = setting_format(setting);
-    GString *line = g_string_new(NULL);
     g_autofree char *heading = setting_heading(setting);
-    g_string_append(line, heading);
-    if (setting->key->type != VALUE_HEADING)
+    GString *line = g_string_new(heading);
+    if (setting->key->type != VALUE_HEADING) {
+        g_autofree char *value = setting_format(setting);
         g_string_append_printf(line, " %s = %s", setting->name, value);
+    }
     if (merge_capped(merge, setting) != setting) {
         g_autofree char *ceiling = setting_format(merge_capped(merge, setting));
         g_string_append_printf(line, " (capped at %s by the team's policy)", ceiling);
     }
-    const Setting *current = merge_current(merge, setting->key);
-    if (current && merge_widens(merge, setting)) {
-        g_autofree char *otherwise = setting_format(current);
+    const Setting *replaced = find_replaced(merge, setting);
+    if (replaced) {
+        g_autofree char *otherwise = setting_format(replaced);
         g_string_append_printf(line, " (instead of %s)", otherwise);
     }
+    add_consequences(line, merge->sections, setting);
     return g_string_free(line, FALSE);
 }
 
 PolicyReview *policy_review_project(const PolicySources *sources, GError **error)
 {
+    /* Trust holds whichever agent runs later, so the file is read against the secrets of them all. */
+    g_auto(GStrv) profiles = shipped_paths(SHIPPED_AGENT);
+    PolicySources all = *sources;
+    all.profiles = (const char *const *)profiles;
     g_auto(Merge) merge = merge_from_defaults();
-    if (!merge_own_files(&merge, sources, error))
+    if (!merge_own_files(&merge, &all, error))
         return NULL;
 
     g_autoptr(PolicyReview) review = g_new0(PolicyReview, 1);
@@ -36,10 +126,26 @@ PolicyReview *policy_review_project(const PolicySources *sources, GError **error
     if (!merge_read_file(&merge, review->file, LAYER_PROJECT, &review->content, error))
         return NULL;
     review->is_trusted = review->content && trust_has(sources->project, review->content);
+
+    /* Single values are not applied, as each is compared with the one before. */
+    for (guint i = first; i < merge.settings->len; i++) {
+        const Setting *setting = merge.settings->pdata[i];
+        if (!setting->key->fallback && !merge_apply(&merge, setting, error))
+            return NULL;
+    }
+    if (!rules_build(merge.policy, merge.sections, &all, error))
+        return NULL;
     for (guint i = first; i < merge.settings->len; i++) {
         const Setting *setting = merge.settings->pdata[i];
         g_ptr_array_add(merge_widens(&merge, setting) ? review->widening : review->others,
                         describe_change(&merge, setting));
+    }
+    g_autoptr(GPtrArray) released = merge_find_released(&merge, sources->project);
+    for (guint i = 0; i < released->len; i++) {
+        g_autofree char *secret = describe_secret(released->pdata[i]);
+        g_ptr_array_add(
+            review->widening,
+            g_strdup_printf("ordinary jails get %s, which an earlier version kept for an action", secret));
     }
     return g_steal_pointer(&review);
 }

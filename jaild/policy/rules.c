@@ -119,10 +119,13 @@ static bool add_secrets(Policy *policy, const Sections *sections, const Section 
     g_autoptr(GPtrArray) secrets = sections_list(sections, "secret");
     for (guint i = 0; i < secrets->len; i++) {
         const Section *section = secrets->pdata[i];
-        g_autoptr(SecretRule) rule = secret_rule_new(section, error);
-        if (!rule)
-            return false;
-        if (action ? !g_strv_contains((const char *const *)of_action, rule->name) : section->is_reserved)
+        bool is_held =
+            action ? g_strv_contains((const char *const *)of_action, section->label) : !section->is_reserved;
+        g_autoptr(GError) fault = NULL;
+        g_autoptr(SecretRule) rule = secret_rule_new(section, &fault);
+        if (!rule && ((action && is_held) || !secret_rule_awaits_agent(section)))
+            return fail(error, "%s", fault->message);
+        if (!rule || !is_held)
             continue;
         if (!claim_variables(holders, rule, section, error))
             return false;

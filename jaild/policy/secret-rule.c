@@ -3,7 +3,9 @@
 #include <string.h>
 
 #include "common/text.h"
+#include "jaild/policy/config-file.h"
 #include "jaild/policy/host-pattern.h"
+#include "jaild/policy/shipped.h"
 
 static const char *const source_keys[] = {
     [SECRET_FROM_COMMAND] = "command",
@@ -110,6 +112,26 @@ SecretRule *secret_rule_new(const Section *section, GError **error)
     for (guint i = 0; i < section->settings->len; i++)
         rule->is_from_profile |= ((const Setting *)section->settings->pdata[i])->layer == LAYER_PROFILE;
     return set_source(rule, section, error) && set_use(rule, section, error) ? g_steal_pointer(&rule) : NULL;
+}
+
+bool secret_rule_awaits_agent(const Section *section)
+{
+    if (section->first->layer == LAYER_PROFILE ||
+        (section_value(section, "hosts") && section_value(section, "env")))
+        return false;
+    g_auto(GStrv) profiles = shipped_paths(SHIPPED_AGENT);
+    g_autoptr(GPtrArray) settings = g_ptr_array_new_with_free_func((GDestroyNotify)setting_free);
+    for (size_t i = 0; profiles[i]; i++) {
+        g_autoptr(GBytes) content = NULL;
+        if (config_file_read(profiles[i], CONFIG_FOLLOW_LINK, &content, NULL) && content)
+            settings_from_file(profiles[i], content, LAYER_PROFILE, settings, NULL, NULL);
+    }
+    for (guint i = 0; i < settings->len; i++) {
+        const Setting *setting = settings->pdata[i];
+        if (setting->key == section->first->key && g_strcmp0(setting->label, section->label) == 0)
+            return true;
+    }
+    return false;
 }
 
 char *secret_rule_source(const SecretRule *rule)

@@ -70,7 +70,7 @@ bool setting_widens(const Setting *setting, const Setting *other)
     case WIDENS_IF_DIFFERENT:
         return setting->number != other->number || g_strcmp0(setting->text, other->text) != 0;
     case WIDENS_ALWAYS:
-        return !setting->patterns || setting->patterns[0];
+        return !setting->patterns || setting->patterns[0] || setting->label;
     case WIDENS_NEVER:
         return false;
     }

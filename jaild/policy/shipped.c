@@ -39,3 +39,12 @@ char *shipped_path(Shipped kind, const char *name)
     g_autofree char *entry = g_strconcat(name, places[kind].suffix, NULL);
     return g_build_filename(folder, entry, places[kind].inside, NULL);
 }
+
+GStrv shipped_paths(Shipped kind)
+{
+    g_autoptr(GPtrArray) names = shipped_names(kind);
+    GStrv paths = g_new0(char *, names->len + 1);
+    for (guint i = 0; i < names->len; i++)
+        paths[i] = shipped_path(kind, names->pdata[i]);
+    return paths;
+}

@@ -13,3 +13,6 @@ typedef enum {
 GPtrArray *shipped_names(Shipped kind);
 
 char *shipped_path(Shipped kind, const char *name);
+
+/* The paths of them all. */
+GStrv shipped_paths(Shipped kind);

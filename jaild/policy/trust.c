@@ -5,11 +5,17 @@
 #include "common/dirs.h"
 #include "common/text.h"
 
-static char *record_path(const char *project, GBytes *content)
+static char *record_folder(const char *project)
 {
     g_autofree char *project_hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, project, -1);
+    return dirs_state("trust", project_hash, NULL);
+}
+
+static char *record_path(const char *project, GBytes *content)
+{
+    g_autofree char *folder = record_folder(project);
     g_autofree char *content_hash = g_compute_checksum_for_bytes(G_CHECKSUM_SHA256, content);
-    return dirs_state("trust", project_hash, content_hash, NULL);
+    return g_build_filename(folder, content_hash, NULL);
 }
 
 /* It holds the content itself, so that the user can look up what was accepted. */
@@ -34,10 +40,27 @@ bool trust_has(const char *project, GBytes *content)
 bool trust_record(const char *project, GBytes *content, GError **error)
 {
     g_autofree char *path = record_path(project, content);
-    g_autofree char *folder = g_path_get_dirname(path);
+    g_autofree char *folder = record_folder(project);
     g_autoptr(GString) record = record_text(project, content);
     return dirs_make(folder, error) &&
            g_file_set_contents_full(path, record->str, (gssize)record->len,
                                     G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE, 0600,
                                     error);
+}
+
+GPtrArray *trust_list(const char *project)
+{
+    GPtrArray *contents = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
+    g_autofree char *path = record_folder(project);
+    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
+    for (const char *name; folder && (name = g_dir_read_name(folder));) {
+        g_autofree char *file = g_build_filename(path, name, NULL);
+        g_autofree char *record = NULL;
+        gsize size = 0;
+        const char *gap = g_file_get_contents(file, &record, &size, NULL) ? strstr(record, "\n\n") : NULL;
+        g_autoptr(GBytes) content = gap ? g_bytes_new(gap + 2, size - (gsize)(gap + 2 - record)) : NULL;
+        if (content && trust_has(project, content))
+            g_ptr_array_add(contents, g_steal_pointer(&content));
+    }
+    return contents;
 }

@@ -6,3 +6,6 @@
 /* A record that is unreadable, altered or of another format version counts as none. */
 bool trust_has(const char *project, GBytes *content);
 bool trust_record(const char *project, GBytes *content, GError **error);
+
+/* Every content (GBytes) that has been accepted for `project`. */
+GPtrArray *trust_list(const char *project);

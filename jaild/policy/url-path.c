@@ -5,7 +5,9 @@
 #include "jaild/policy/config-value.h"
 
 enum {
-    MAX_PATTERN_BYTES = 1024,
+    /* They bound the time that a project's patterns and a guest's path can take together. */
+    MAX_PATTERN_BYTES = 256,
+    MAX_PATH_BYTES = 4096,
 };
 
 /* The ways in which servers read a path. */
@@ -117,7 +119,7 @@ UrlPathMatch url_path_match(const char *pattern, const char *untrusted_target)
         return URL_PATH_MATCHES;
     g_autofree char *path =
         untrusted_target ? g_strndup(untrusted_target, strcspn(untrusted_target, "?")) : NULL;
-    if (!path || !is_plain(path))
+    if (!path || strlen(path) > MAX_PATH_BYTES || !is_plain(path))
         return URL_PATH_UNCLEAR;
     int matches = 0;
     for (Reading reading = 0; reading < READING_COUNT; reading++) {
@@ -135,7 +137,7 @@ static const char *find_fault(const char *pattern)
     if (*pattern != '/')
         return "is not a path: it must start with /";
     if (strlen(pattern) > MAX_PATTERN_BYTES)
-        return "is longer than 1024 bytes";
+        return "is longer than 256 bytes";
     if (strpbrk(pattern, "?#"))
         return "has a query or a fragment; a rule looks only at the path";
     for (const char *at = pattern; *at; at++) {
