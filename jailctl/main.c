@@ -22,6 +22,7 @@ static const struct {
     {"audit", command_audit, "Read or verify the log"},
     {"trust", command_trust, "Accept what this project's .agent-jail.conf widens"},
     {"secret", command_secret, "Keep a secret in the desktop keyring"},
+    {"login", command_login, "Log in to an agent's subscription, for jails to use"},
     {"image", command_image, "Build the guest image (image build)"},
     {"doctor", command_doctor, "Check that this machine can run jails"},
     {"daemon", command_daemon, "End every jail and the daemon (daemon stop)"},
