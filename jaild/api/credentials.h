@@ -31,3 +31,9 @@ bool credentials_check(const CredentialSlot *slot, const Head *head, bool *needs
  * `spellings` (of char *) each form in which a server might send the credential back. */
 bool credentials_inject(const CredentialSlot *slot, const Credential *credential, Head *head, GBytes *body,
                         GDateTime *now, GPtrArray *spellings, GError **error);
+
+/* Removes the headers of the slots other than `used`. credentials_inject() knows only the usual ones. */
+void credentials_drop_unused(const GPtrArray *slots, const CredentialSlot *used, Head *head);
+
+/* Whether a query or form parameter of this name holds a key or a signature. */
+bool credentials_is_secret_parameter(const char *name);

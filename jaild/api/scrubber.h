@@ -4,6 +4,9 @@
 
 #include "jaild/http/head.h"
 
+/* A shorter spelling is not looked for: it would turn up by chance, and shred text and downloads. */
+#define SCRUBBER_MIN_BYTES 8
+
 typedef struct Scrubber Scrubber;
 
 /* Copies both. `spellings` (of char *) are from credentials_inject(); `withheld` is an Operation's. */

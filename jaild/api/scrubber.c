@@ -1,0 +1,181 @@
+#include "jaild/api/scrubber.h"
+
+#include <string.h>
+
+#include "jaild/api/withholder.h"
+
+#define SLICE_BYTES ((size_t)64 * 1024)
+
+struct Scrubber {
+    GPtrArray *needles;     /* of char * */
+    Withholder *withholder; /* or NULL */
+    /* What is held back, as it came and as it will go: one credential's end can be another's start. */
+    GByteArray *held, *held_clean;
+};
+
+static void add_needle(Scrubber *scrubber, const char *needle)
+{
+    if (strlen(needle) >= SCRUBBER_MIN_BYTES &&
+        !g_ptr_array_find_with_equal_func(scrubber->needles, needle, g_str_equal, NULL))
+        g_ptr_array_add(scrubber->needles, g_strdup(needle));
+}
+
+/* Encoders differ in what they escape, and in the case of their digits. */
+static void add_escaped(Scrubber *scrubber, const char *text)
+{
+    static const struct {
+        const char *lead;        /* before the byte in hex */
+        const char *plain;       /* punctuation that stays */
+        const char *backslashed; /* punctuation that gets a backslash */
+    } styles[] = {
+        {"%", "-._~", ""},
+        {"%", "-._~/", ""},
+        {"%", "-._*", ""},
+        {"%", "-._~!*'()", ""},
+        {"\\u00", " !#$%&'()*+,-./:;<=>?@[]^_`{|}~", "\"\\"},
+        {"\\u00", " !#$%&'()*+,-.:;<=>?@[]^_`{|}~", "\"\\/"}, /* PHP */
+        {"\\u00", " !#$%'()*+,-./:;=?@[]^_`{|}~", "\"\\"},    /* Go */
+        {"\\u00", " !#$%()*+,-./:;?@[]^_`{|}~", "\"\\"},      /* Gson */
+        {"\\u00", " !#$%()*,-./:;=?@[]^_{|}~", "\\"},         /* .NET */
+    };
+    g_autoptr(GString) escaped = g_string_new(NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(styles) * 2; i++) {
+        g_string_truncate(escaped, 0);
+        for (const char *at = text; *at; at++) {
+            if (g_ascii_isalnum(*at) || strchr(styles[i / 2].plain, *at))
+                g_string_append_c(escaped, *at);
+            else if (strchr(styles[i / 2].backslashed, *at))
+                g_string_append_c(g_string_append_c(escaped, '\\'), *at);
+            else
+                g_string_append_printf(escaped, i % 2 ? "%s%02x" : "%s%02X", styles[i / 2].lead, (guchar)*at);
+        }
+        add_needle(scrubber, escaped->str);
+    }
+}
+
+/* Inside longer base64, the text can start at any of three bytes. The digits at its ends depend on their
+ * neighbours too, and are left out. */
+static void add_base64(Scrubber *scrubber, const char *text)
+{
+    for (size_t shift = 0; shift < 3; shift++) {
+        g_autofree char *shifted = g_strconcat(&"  "[2 - shift], text, NULL);
+        size_t length = strlen(shifted);
+        g_autofree char *encoded = g_base64_encode((guchar *)shifted, length);
+        encoded[length * 8 / 6] = '\0';
+        char *own = encoded + (shift * 8 + 5) / 6;
+        add_escaped(scrubber, own);
+        add_needle(scrubber, g_strdelimit(g_strdelimit(own, "+", '-'), "/", '_'));
+    }
+}
+
+Scrubber *scrubber_new(const GPtrArray *spellings, const char *const *withheld)
+{
+    Scrubber *scrubber = g_new(Scrubber, 1);
+    *scrubber = (Scrubber){g_ptr_array_new_with_free_func(g_free),
+                           withheld && *withheld ? withholder_new(withheld) : NULL, g_byte_array_new(),
+                           g_byte_array_new()};
+    for (guint i = 0; spellings && i < spellings->len; i++) {
+        const char *spelling = spellings->pdata[i];
+        if (strlen(spelling) < SCRUBBER_MIN_BYTES)
+            continue;
+        add_needle(scrubber, spelling);
+        add_escaped(scrubber, spelling);
+        add_base64(scrubber, spelling);
+    }
+    return scrubber;
+}
+
+void scrubber_free(Scrubber *scrubber)
+{
+    g_ptr_array_unref(scrubber->needles);
+    g_clear_pointer(&scrubber->withholder, withholder_free);
+    g_byte_array_unref(scrubber->held);
+    g_byte_array_unref(scrubber->held_clean);
+    g_free(scrubber);
+}
+
+/* Overwrites in `clean` what it finds in `bytes`. */
+static void mask(const Scrubber *scrubber, const guint8 *bytes, size_t length, guint8 *clean)
+{
+    for (guint i = 0; i < scrubber->needles->len; i++) {
+        const char *needle = scrubber->needles->pdata[i];
+        size_t size = strlen(needle);
+        for (const guint8 *at = bytes; (at = memmem(at, length - (size_t)(at - bytes), needle, size)); at++)
+            memset(clean + (at - bytes), '*', size);
+    }
+}
+
+static void mask_text(const Scrubber *scrubber, char *text)
+{
+    g_autofree char *original = g_strdup(text);
+    mask(scrubber, (guint8 *)original, strlen(original), (guint8 *)text);
+}
+
+void scrubber_clean_head(const Scrubber *scrubber, Head *head)
+{
+    /* A session would let the guest act without the placeholder, and so without the gate. */
+    head_remove(head, "Set-Cookie");
+    head_remove(head, "Set-Cookie2");
+    for (guint i = 0; i < head->fields->len; i++) {
+        mask_text(scrubber, head_field(head, i)->name);
+        mask_text(scrubber, head_field(head, i)->value);
+    }
+}
+
+/* The length of the longest end of `bytes` that starts a needle. */
+static size_t open_end(const Scrubber *scrubber, const guint8 *bytes, size_t length)
+{
+    const guint8 *end = bytes + length;
+    size_t longest = 0;
+    for (guint i = 0; i < scrubber->needles->len; i++) {
+        const char *needle = scrubber->needles->pdata[i];
+        const guint8 *at = end - MIN(length, strlen(needle) - 1);
+        while ((at = memchr(at, needle[0], (size_t)(end - at))) &&
+               memcmp(at, needle, (size_t)(end - at)) != 0)
+            at++;
+        if (at)
+            longest = MAX(longest, (size_t)(end - at));
+    }
+    return longest;
+}
+
+static void feed_slice(Scrubber *scrubber, const guint8 *bytes, guint length, GByteArray *output)
+{
+    guint start = output->len;
+    g_byte_array_append(output, scrubber->held_clean->data, scrubber->held_clean->len);
+    g_byte_array_append(output, bytes, length);
+    GByteArray *window = g_byte_array_append(scrubber->held, bytes, length);
+    mask(scrubber, window->data, window->len, output->data + start);
+
+    guint open = (guint)open_end(scrubber, window->data, window->len);
+    g_byte_array_remove_range(window, 0, window->len - open);
+    g_byte_array_set_size(scrubber->held_clean, 0);
+    g_byte_array_append(scrubber->held_clean, output->data + output->len - open, open);
+    g_byte_array_set_size(output, output->len - open);
+}
+
+static void withhold(Scrubber *scrubber, GByteArray *output, guint start)
+{
+    if (scrubber->withholder && output->len > start)
+        withholder_apply(scrubber->withholder, output->data + start, output->len - start);
+}
+
+void scrubber_feed(Scrubber *scrubber, const guint8 *bytes, size_t length, GByteArray *output)
+{
+    guint start = output->len;
+    if (!scrubber->needles->len)
+        g_byte_array_append(output, bytes, (guint)length);
+    else
+        for (size_t done = 0; done < length; done += SLICE_BYTES)
+            feed_slice(scrubber, bytes + done, (guint)MIN(SLICE_BYTES, length - done), output);
+    withhold(scrubber, output, start);
+}
+
+void scrubber_finish(Scrubber *scrubber, GByteArray *output)
+{
+    guint start = output->len;
+    g_byte_array_append(output, scrubber->held_clean->data, scrubber->held_clean->len);
+    g_byte_array_set_size(scrubber->held, 0);
+    g_byte_array_set_size(scrubber->held_clean, 0);
+    withhold(scrubber, output, start);
+}
