@@ -11,6 +11,7 @@
 #include "jailctl/commands.h"
 #include "jailctl/secret-commands.h"
 #include "jailctl/table.h"
+#include "jaild/policy/words.h"
 #include "jaild/secrets/keyring.h"
 #include "jaild/secrets/value.h"
 
@@ -60,9 +61,6 @@ static bool read_piped(GString *text, GError **error)
 
 static bool set_secret(const char *name, GError **error)
 {
-    if (!*name || name[strspn(name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-._")])
-        return fail(error, "\"%s\" cannot name a secret: use letters, digits, dots, dashes and underscores",
-                    name);
     /* Nobody should type a value only to hear that there is no keyring. */
     g_autoptr(GPtrArray) items = keyring_list(error);
     g_autoptr(GString) text = g_string_new(NULL);
@@ -126,8 +124,8 @@ int command_secret(int argc, char **argv)
     for (size_t i = 0; argc == 3 && !as_json && i < G_N_ELEMENTS(verbs); i++)
         if (strcmp(argv[1], verbs[i].name) == 0) {
             g_autoptr(GError) error = NULL;
-            g_autofree char *name = g_utf8_make_valid(argv[2], -1);
-            return verbs[i].run(name, &error) ? EXIT_SUCCESS : cli_fail(error);
+            g_autofree char *name = word_name(argv[2], &error);
+            return name && verbs[i].run(name, &error) ? EXIT_SUCCESS : cli_fail(error);
         }
     cli_say("usage: jailctl secret " USAGE);
     return EXIT_USAGE;

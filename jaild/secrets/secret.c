@@ -51,11 +51,6 @@ static char *make_placeholder(const SecretRule *rule, GError **error)
 {
     bool is_aws = rule->source == SECRET_FROM_AWS_PROFILE;
     const char *prefix = rule->prefix ? rule->prefix : is_aws ? "AKIA" : "";
-    if (prefix[strspn(prefix, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-._~")]) {
-        fail(error, "the prefix of secret %s (%s) may hold only letters, digits and - . _ ~", rule->name,
-             rule->origin);
-        return NULL;
-    }
     g_autofree char *letters = value_random(is_aws ? AWS_RANDOM_LETTERS : RANDOM_LETTERS, error);
     return letters ? g_strconcat(prefix, is_aws ? "JAIL" : "jail_placeholder_", letters, NULL) : NULL;
 }
@@ -142,10 +137,11 @@ static bool has_passed(gint64 time)
 
 static bool should_fetch(Secret *secret)
 {
-    bool is_due = !secret->value.token || has_passed(secret->renews);
-    if (is_due && !secret->failure)
+    bool is_lacking = !secret->value.token || has_passed(secret->expires);
+    if (is_lacking && !secret->failure)
         return true;
-    return (is_due || secret->is_rejected) && throttle_take(&secret->throttle, g_get_monotonic_time());
+    return (is_lacking || secret->is_rejected || has_passed(secret->renews)) &&
+           throttle_take(&secret->throttle, g_get_monotonic_time());
 }
 
 /* Called with the lock held. */
