@@ -2,6 +2,8 @@
 import concurrent.futures
 import http.client
 import json
+import re
+import shutil
 import socket
 import subprocess
 import time
@@ -9,7 +11,7 @@ import urllib.parse
 
 import pytest
 
-from harness import JAILCTL, PATIENCE, wait_for
+from harness import BUILD, JAILCTL, PATIENCE, wait_for
 from oauth_provider import API, Provider
 from web import Authority, Response, Server
 
@@ -24,8 +26,8 @@ def provider(dev):
 
 
 class Login:
-    def __init__(self, dev, *argv, **options):
-        self.process = dev.start(JAILCTL, "login", *argv, stdin=subprocess.PIPE, **options)
+    def __init__(self, dev, *argv, program=JAILCTL, **options):
+        self.process = dev.start(program, "login", *argv, stdin=subprocess.PIPE, **options)
         self.url = next(line.strip() for line in self.process.stdout if line.startswith("https://"))
 
     def end(self, pasted=""):
@@ -124,9 +126,17 @@ def test_the_callers_trust_store_and_proxy_are_used(dev, provider):
         env = {"SSL_CERT_FILE": str(provider.authority.path), "https_proxy": f"http://127.0.0.1:{proxy.port}"}
         login = Login(dev, "claude", env=env)
         assert login.end(provider.redirect(login.url)) == 0 and not proxy.requests  # a pinned host is dialled directly
-        dev.configure("")
-        assert Login(dev, "claude", env=env).end("code") == 1
-        assert [(sent.method, sent.target) for sent in proxy.requests] == [("CONNECT", "platform.claude.com:443")]
+
+        # A copy of the program whose provider is on loopback without a pin, so that no fault can reach the real one.
+        shutil.copytree(BUILD / "share", dev.home / "copy/share")
+        (dev.home / "copy/bin").mkdir()
+        program = shutil.copy(JAILCTL, dev.home / "copy/bin")
+        data = dev.home / "copy/share/agent-jail/logins/claude.conf"
+        data.write_text(re.sub("token-url = .*", f"token-url = https://127.0.0.1:{provider.port}/", data.read_text()))
+        for more in {}, {"NO_PROXY": "127.0.0.1"}:
+            assert Login(dev, "claude", program=program, env=env | more).end("code") == 1
+            assert [(sent.method, sent.target) for sent in proxy.requests] == [
+                ("CONNECT", f"127.0.0.1:{provider.port}")]
 
 
 def test_two_jails_share_one_renewal(dev, provider):

@@ -73,7 +73,8 @@ def test_the_keyring_keeps_lists_and_removes(dev):
 
 
 def test_without_a_keyring_the_other_sources_are_named(dev):
-    for env, words in [({}, "there is no session bus"), (start_bus(dev, dev.home.parent / "bus"), "no keyring answers")]:
+    empty_bus = start_bus(dev, dev.home.parent / "bus")
+    for env, words in [({}, "there is no session bus"), (empty_bus, "no keyring answers")]:
         for argv in [("set", "a"), ("ls",), ("rm", "a")]:
             result = dev.jailctl("secret", *argv, env=env, input="value", check=False)
             assert result.returncode == 1 and words in result.stderr and "`host-env`" in result.stderr
