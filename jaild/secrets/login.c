@@ -38,8 +38,6 @@ static Shared *shared_of(const char *agent)
 
 static void follow(Shared *shared, const Tokens *tokens)
 {
-    if (g_strcmp0(shared->access, tokens->access) == 0)
-        return;
     value_wipe(shared->access);
     shared->access = g_strdup(tokens->access);
     shared->is_rejected = false;
@@ -98,16 +96,18 @@ static bool fetch_login(const Source *source, SecretValue *value, gint64 *expire
     g_autoptr(Tokens) tokens = tokens_load(source->reference, error);
     if (!tokens)
         return false;
-    follow(shared, tokens);
+    /* A new login does not pay for the failures of the old one. */
+    if (g_strcmp0(shared->access, tokens->access) != 0) {
+        shared->throttle = (Throttle){0};
+        follow(shared, tokens);
+    }
     if (should_renew(shared, tokens)) {
         g_autoptr(GError) cause = NULL;
         g_autoptr(Tokens) renewed = renew(source, tokens, &cause);
         g_free(shared->failure);
         shared->failure = renewed ? NULL : text_visible(cause->message);
-        if (renewed) {
-            shared->is_rejected = false;
+        if (renewed)
             follow(shared, renewed);
-        }
     }
     /* A token that is only due for renewal outlives a failure. */
     if (shared->failure && (shared->is_rejected || g_get_real_time() >= tokens->expires))

@@ -168,6 +168,9 @@ def test_two_jails_share_one_renewal(dev, provider):
     log_in(dev, provider, "codex")
     provider.lifetime = 3600
     wait_for(lambda: time.time() > provider.expires, "the expiry")
+    (dev.state / "logins").chmod(0o500)
+    assert all("cannot save the login" in refusal for refusal in ask(output="")) and renewals() == 0
+    (dev.state / "logins").chmod(0o700)
     assert ask(count=3) == ["200 " * 3] * 2
     assert renewals() == 1 and provider.formats[-1] == "json"
     assert saved(dev, "codex")["refresh_token"] == provider.refresh
