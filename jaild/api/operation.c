@@ -251,7 +251,7 @@ Operation *operation_classify(const ApiRules *rules, const ApiRequest *request)
         weigh(&verdict, unknown_operation(request, ", a path with dot segments"), CALL_READING);
 
     Effect effect = verdict.gravest->effect;
-    if (!request->body && effect != EFFECT_FORBIDDEN && (effect != EFFECT_READ || body_was_missed(body)))
+    if (!request->body && (body_was_missed(body) || (effect != EFFECT_READ && effect != EFFECT_FORBIDDEN)))
         return NULL;
     return conclude(&verdict);
 }
