@@ -45,6 +45,8 @@ static const char *find_fault(const char *name)
         return "a * can only be the whole first label of a pattern, as in *.example.org";
     if (name[strspn(name, G_CSET_a_2_z G_CSET_DIGITS "-_.")])
         return "a name has only letters, digits, dots, dashes and underscores";
+    if (name[0] == '.' && name[1])
+        return "it starts with a dot; a pattern for subdomains is written *.example.org";
     for (const char *label = name;;) {
         size_t length = strcspn(label, ".");
         if (length == 0 || length > MAX_LABEL_BYTES || *label == '-')

@@ -38,7 +38,7 @@ typedef struct {
     size_t field;                /* of a single value: its offset in Policy */
     const char *fallback;        /* and its default. Without one, it is kept in a Section */
     guint64 minimum, maximum;    /* a maximum of 0: none */
-    bool may_be_none;            /* "none" or 0 lifts the limit */
+    bool may_be_none;            /* "none", or a time of 0, lifts the limit */
     guint64 (*host_share)(void); /* a lower default on a small host */
     guint64 (*host_total)(void); /* what the value in force cannot exceed */
     const char *choices[4];      /* in the order of the enum */

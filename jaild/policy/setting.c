@@ -95,7 +95,8 @@ static bool parse_limit(Setting *setting, const char *word, GError **error)
                         : key->type == VALUE_DURATION ? units_parse_duration(word, &number, error)
                                                       : parse_count(word, &number, error)))
         return false;
-    if (key->may_be_none && number == 0) {
+    /* A count of 0 could as well mean "not one". */
+    if (says_none || (key->may_be_none && number == 0 && key->type != VALUE_COUNT)) {
         setting->number = KEY_UNLIMITED;
         return true;
     }
@@ -178,6 +179,12 @@ static bool parse_patterns(Setting *setting, const char *written, GPtrArray *not
         if (!check_item(setting->key, &setting->patterns[i], error))
             return false;
     }
+    /* The words of a comment after ; would otherwise be allowed as hosts. */
+    if (is_mixed && setting->key->type == VALUE_WORDS)
+        return fail(error,
+                    "%s is split by spaces and also by ; or , so a part may be meant as a comment; use one "
+                    "separator, and start a comment with #",
+                    setting->name);
     if (is_mixed && notices)
         g_ptr_array_add(notices, g_strdup_printf("%s: %s is read as %u patterns, as a space also ends one; "
                                                  "quote a name with a space, and start a comment with #",

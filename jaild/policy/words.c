@@ -89,6 +89,14 @@ static char *shipped_name(Shipped kind, const char *what, const char *untrusted_
 
 char *word_pattern_or_preset(const char *untrusted_word, GError **error)
 {
+    g_autofree char *preset =
+        strchr(untrusted_word, '.')
+            ? NULL
+            : shipped_name(SHIPPED_PRESET, "preset", untrusted_word, untrusted_word, NULL);
+    if (preset) {
+        config_value_fail(error, preset, "is not a whole host name; for the preset, write @%s", preset);
+        return NULL;
+    }
     if (*untrusted_word == '@')
         return shipped_name(SHIPPED_PRESET, "preset", untrusted_word, untrusted_word + 1, error);
     return word_pattern(untrusted_word, error);

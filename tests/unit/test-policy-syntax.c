@@ -15,7 +15,7 @@ static char *reading_of(const char *text, size_t size)
     g_autoptr(GPtrArray) settings = g_ptr_array_new_with_free_func((GDestroyNotify)setting_free);
     g_autoptr(GPtrArray) notices = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GError) error = NULL;
-    if (!settings_from_file("f", content, settings, notices, &error))
+    if (!settings_from_file("f", content, LAYER_USER, settings, notices, &error))
         return g_strdup(error->message);
     GString *reading = g_string_new(NULL);
     for (guint i = 0; i < settings->len; i++) {
