@@ -2,6 +2,8 @@
 
 #include "common/text.h"
 
+#define BYTES_A_LINE ((size_t)12 * 1024)
+
 void answer_say(GString *answer, const char *text)
 {
     g_auto(GStrv) lines = g_strsplit_set(text, "\r\n", -1);
@@ -17,4 +19,17 @@ void answer_end(GString *answer, const GError *error)
     if (error)
         answer_say(answer, error->message);
     g_string_append(answer, error ? "failed\n" : "done\n");
+}
+
+void answer_output(GString *answer, bool is_errors, const guint8 *bytes, size_t length)
+{
+    for (size_t at = 0; at < length; at += BYTES_A_LINE) {
+        g_autofree char *encoded = g_base64_encode(bytes + at, MIN(length - at, BYTES_A_LINE));
+        g_string_append_printf(answer, "%s %s\n", is_errors ? "err" : "out", encoded);
+    }
+}
+
+void answer_exit(GString *answer, int status)
+{
+    g_string_append_printf(answer, "exit %d\n%s\n", status, status == 0 ? "done" : "failed");
 }

@@ -1,5 +1,6 @@
 #include "jaild/gate/story.h"
 
+#include <glib-unix.h>
 #include <string.h>
 #include <sys/socket.h>
 
@@ -8,12 +9,19 @@
 #define MAX_FOLLOWERS 16
 #define ENDED_STORIES_KEPT 100
 
+typedef struct {
+    Story *story;
+    int fd;
+    size_t heard; /* bytes of the text */
+    guint watch;  /* while its socket is full */
+} Follower;
+
 struct Story {
     gint64 id;
     char *owner;
     char *key; /* NULL once it has ended */
     GString *text;
-    int followers[MAX_FOLLOWERS];
+    Follower followers[MAX_FOLLOWERS];
     size_t next_place;
 };
 
@@ -27,22 +35,55 @@ Story *story_begin(gint64 id, const char *owner, const char *key)
     Story *story = g_new(Story, 1);
     *story = (Story){id, g_strdup(owner), g_strdup(key), .text = g_string_new(NULL)};
     for (size_t i = 0; i < MAX_FOLLOWERS; i++)
-        story->followers[i] = -1;
+        story->followers[i] = (Follower){story, .fd = -1};
     g_queue_push_tail(&running, story);
     return story;
 }
 
-static bool send_whole(int fd, const char *text)
+static void dismiss(Follower *follower)
 {
-    return send(fd, text, strlen(text), MSG_DONTWAIT | MSG_NOSIGNAL) == (ssize_t)strlen(text);
+    g_clear_handle_id(&follower->watch, g_source_remove);
+    fd_clear(&follower->fd);
+    follower->heard = 0;
 }
 
-static void tell(Story *story, const char *text)
+static bool catch_up(Follower *follower);
+
+static gboolean on_writable(int fd, GIOCondition condition, gpointer data)
 {
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    /* Another thread may have dismissed the follower while this waited for the lock. */
+    if (!g_source_is_destroyed(g_main_current_source())) {
+        ((Follower *)data)->watch = 0;
+        catch_up(data);
+    }
+    return G_SOURCE_REMOVE;
+}
+
+/* Returns whether the follower was there. */
+static bool catch_up(Follower *follower)
+{
+    const GString *text = follower->story->text;
+    if (follower->fd < 0 || follower->watch)
+        return follower->fd >= 0;
+    ssize_t sent = send(follower->fd, text->str + follower->heard, text->len - follower->heard,
+                        MSG_DONTWAIT | MSG_NOSIGNAL);
+    bool is_there = sent >= 0 || errno == EAGAIN;
+    follower->heard += (size_t)MAX(sent, 0);
+    if (is_there && follower->heard < text->len)
+        follower->watch = g_unix_fd_add(follower->fd, G_IO_OUT, on_writable, follower);
+    else if (!is_there || !follower->story->key)
+        dismiss(follower);
+    return is_there;
+}
+
+static bool tell(Story *story, const char *text)
+{
+    bool heard = false;
     g_string_append(story->text, text);
     for (size_t i = 0; i < MAX_FOLLOWERS; i++)
-        if (story->followers[i] >= 0 && !send_whole(story->followers[i], text))
-            fd_clear(&story->followers[i]);
+        heard |= catch_up(&story->followers[i]);
+    return heard;
 }
 
 void story_tell(Story *story, const char *text)
@@ -61,17 +102,14 @@ void story_say(const char *sentence, gpointer story)
 bool story_end(Story *story, const char *text)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
-    tell(story, text);
-    bool heard = false;
-    for (size_t i = 0; i < MAX_FOLLOWERS; i++) {
-        heard |= story->followers[i] >= 0;
-        fd_clear(&story->followers[i]);
-    }
     g_clear_pointer(&story->key, g_free);
+    bool heard = tell(story, text);
     g_queue_remove(&running, story);
     g_queue_push_tail(&ended, story);
     if (ended.length > ENDED_STORIES_KEPT) {
         Story *oldest = g_queue_pop_head(&ended);
+        for (size_t i = 0; i < MAX_FOLLOWERS; i++)
+            dismiss(&oldest->followers[i]);
         g_string_free(oldest->text, TRUE);
         g_free(oldest->owner);
         g_free(oldest);
@@ -87,12 +125,11 @@ static bool follow(const GQueue *stories, const char *owner, const char *key, gi
         if ((owner && strcmp(owner, story->owner) != 0) ||
             (key ? g_strcmp0(key, story->key) != 0 : id != story->id))
             continue;
-        if (send_whole(fd, story->text->str) && story->key) {
-            /* The newest takes the place of the oldest, who has most likely given up. */
-            int *place = &story->followers[story->next_place++ % MAX_FOLLOWERS];
-            fd_clear(place);
-            *place = fcntl(fd, F_DUPFD_CLOEXEC, 0);
-        }
+        /* The newest takes the place of the oldest, who has most likely given up. */
+        Follower *place = &story->followers[story->next_place++ % MAX_FOLLOWERS];
+        dismiss(place);
+        place->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+        catch_up(place);
         return true;
     }
     return false;

@@ -9,14 +9,14 @@ typedef struct Story Story;
 /* `owner` names the jail that may follow it. While the story runs, `key` finds it. */
 Story *story_begin(gint64 id, const char *owner, const char *key);
 
-/* Never blocks: a follower that does not read is dropped. */
+/* Never blocks: the main loop sends the rest to a slow follower, which costs only its place in the text. */
 void story_tell(Story *story, const char *text);
 
 /* Tells a sentence as "say" lines. It is a GateNews. */
 void story_say(const char *sentence, gpointer story);
 
-/* Closes the followers, and returns whether any of them heard the end. The story must not be used again,
- * but stays to be followed until it is among the oldest. */
+/* Closes each follower once it has all, and returns whether any is there to hear the end. The story must not
+ * be used again, but stays to be followed until it is among the oldest. */
 bool story_end(Story *story, const char *text);
 
 /* Both take a copy of `fd`, and return false if there is no such story. A NULL `owner` is the user. */
