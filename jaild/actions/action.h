@@ -1,0 +1,40 @@
+/* One `jail do`: the plan is frozen, put to the gate, and on approval run once in a jail of its own. It
+ * outlives its client and the jail that asked. */
+#pragma once
+
+#include "jaild/actions/plan.h"
+#include "jaild/gate/gate.h"
+
+/* What `jail do` exits with when no command ran, as in sysexits.h. */
+enum {
+    ACTION_STATUS_UNKNOWN_NAME = 2,
+    ACTION_STATUS_UNANSWERED = 75,
+    ACTION_STATUS_DENIED = 77,
+};
+
+typedef struct Action Action;
+
+/* Starts the jail of an approved action, in the main thread, and takes `folder`. On success it goes on to
+ * call action_note_output() and action_note_end(). */
+typedef bool (*ActionStarter)(Action *action, const ActionPlan *plan, JailFolder *folder, gpointer data,
+                              GError **error);
+
+typedef struct {
+    Gate *gate;
+    Audit *audit;
+    ActionStarter start;
+    gpointer data;
+} ActionServices;
+
+/* Both answer on `fd`, which they do not take. */
+void action_list(const Project *project, int fd);
+
+/* Copies what it needs. NULL, after an answer, if there is no such action or the jail already has one. */
+Action *action_new(const ActionServices *services, const Asker *asker, const char *untrusted_name, int fd);
+
+/* Carries on in a thread of its own, which frees the action. Takes `refs`, which may be NULL. */
+void action_begin(Action *action, Refs *refs);
+
+/* For the main thread. `data` is the action. */
+void action_note_output(bool is_errors, const guint8 *bytes, size_t length, gpointer data);
+void action_note_end(int status, const GPtrArray *notices, gpointer data);
