@@ -163,10 +163,19 @@ static bool check_item(const Key *key, char **item, GError **error)
     return true;
 }
 
+/* Drops the quotes at the ends of words. */
+static char *without_quotes(const char *written)
+{
+    g_autoptr(GRegex) quotes = g_regex_new("(?<![^\\s;,])[\"']|[\"'](?![^\\s;,])", 0, 0, NULL);
+    return g_regex_replace_literal(quotes, written, -1, 0, "", 0, NULL);
+}
+
 static bool parse_patterns(Setting *setting, const char *written, GPtrArray *notices, GError **error)
 {
     bool is_mixed = false;
-    setting->patterns = config_value_patterns(written, &is_mixed, error);
+    /* No word has a separator or a quote in it, so quotes around several words have only one reading. */
+    g_autofree char *list = setting->key->type == VALUE_WORDS ? without_quotes(written) : g_strdup(written);
+    setting->patterns = config_value_patterns(list, &is_mixed, error);
     if (!setting->patterns)
         return false;
     guint count = g_strv_length(setting->patterns);

@@ -86,6 +86,16 @@ static void sections_merge_key_by_key(void **state)
     expect_words(((HostRule *)policy->network->hosts->pdata[0])->methods, "GET POST");
 }
 
+static void quotes_do_not_join_the_words_of_a_list(void **state)
+{
+    const char *const *lists = WORDS("\"A; B\"  # why", "'A B'", "\"A\"; \"B\"", "'A','B'");
+    for (size_t i = 0; lists[i]; i++) {
+        g_autofree char *text = g_strconcat("[secret s]\nhosts = a.example\nenv = ", lists[i], NULL);
+        g_autoptr(Policy) policy = policy_files_load_user(text);
+        expect_words(((SecretRule *)policy->secrets->pdata[0])->variables, "A B");
+    }
+}
+
 static void mistakes_name_their_line_and_cause(void **state)
 {
     static const char *const cases[][2] = {
@@ -344,6 +354,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         policy_files_test(sections_have_defaults),
         policy_files_test(sections_merge_key_by_key),
+        policy_files_test(quotes_do_not_join_the_words_of_a_list),
         policy_files_test(mistakes_name_their_line_and_cause),
         policy_files_test(the_allow_option_adds_hosts),
         policy_files_test(an_untrusted_project_only_tightens),
