@@ -1,5 +1,6 @@
 #include "jaild/policy/ca-file.h"
 
+#include <gnutls/x509.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -34,6 +35,17 @@ static bool passes_through(const char *folder, const char *path)
     return false;
 }
 
+static bool is_certificate(const char *pem, size_t size)
+{
+    gnutls_x509_crt_t certificate = NULL;
+    if (gnutls_x509_crt_init(&certificate) != 0)
+        return false;
+    gnutls_datum_t data = {(unsigned char *)pem, (unsigned)size};
+    bool is_read = gnutls_x509_crt_import(certificate, &data, GNUTLS_X509_FMT_PEM) == 0;
+    gnutls_x509_crt_deinit(certificate);
+    return is_read;
+}
+
 static bool extract(const char *text, GString *certificates)
 {
     for (const char *begin; (begin = strstr(text, BEGIN));) {
@@ -42,6 +54,8 @@ static bool extract(const char *text, GString *certificates)
         if (!g_str_has_prefix(end, END))
             return false;
         text = end + strlen(END);
+        if (!is_certificate(begin, (size_t)(text - begin)))
+            return false;
         g_string_append_len(certificates, begin, text - begin);
         g_string_append_c(certificates, '\n');
     }

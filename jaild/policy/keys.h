@@ -39,12 +39,12 @@ typedef struct {
     const char *fallback;        /* and its default. Without one, it is kept in a Section */
     guint64 minimum, maximum;    /* a maximum of 0: none */
     bool may_be_none;            /* "none", or a time of 0, lifts the limit */
+    bool is_not_for_project;     /* the host would run or hand over something, so trust is not enough */
     guint64 (*host_share)(void); /* a lower default on a small host */
     guint64 (*host_total)(void); /* what the value in force cannot exceed */
     const char *choices[4];      /* in the order of the enum */
     PathRuleKind rule, team_rule;
-    WordCheck check;         /* of a word, of each word of a list, or of a section's name */
-    bool is_not_for_project; /* it would have the host run or hand over something, so trust is not enough */
+    WordCheck check; /* of a word, of each word of a list, or of a section's name */
 } Key;
 
 extern const Key policy_keys[];

@@ -141,6 +141,11 @@ static bool parse_text(Setting *setting, const char *written, GError **error)
     setting->text = config_value_text(written, error);
     if (!setting->text)
         return false;
+    if (setting->key->type == VALUE_TEXT && strcmp(setting->text, written) == 0 && strstr(written, "\u00a0"))
+        return fail(
+            error,
+            "%s has a no-break space, which a shell does not split at; retype it, or put the value in quotes",
+            setting->name);
     bool is_blank = !setting->text[strspn(setting->text, " \t")];
     return !is_blank || setting->key->type == VALUE_VARIABLE || fail(error, "%s has no value", setting->name);
 }

@@ -5,7 +5,14 @@
 #include "jaild/policy/network.h"
 #include "tests/unit/policy-files.h"
 
-#define CERTIFICATE "-----BEGIN CERTIFICATE-----\nTUlJ\n-----END CERTIFICATE-----\n"
+#define CERTIFICATE                                                      \
+    "-----BEGIN CERTIFICATE-----\n"                                      \
+    "MIHYMIGLAhQvlYT5pYdOJeFefO0C1nDHw1KAyTAFBgMrZXAwDzENMAsGA1UEAwwE\n" \
+    "VGVzdDAeFw0yNjEyMjUxNDI1NTVaFw0yNjEyMjYxNDI1NTVaMA8xDTALBgNVBAMM\n" \
+    "BFRlc3QwKjAFBgMrZXADIQDLChFN0PSaUxpXagmpMrGcftKfXPMtFEBABmR6D87s\n" \
+    "GTAFBgMrZXADQQAOKr6d7K1iBO1WxXhdUfHeFLR/npZYyb6rJYtc/wzOnihNdWW2\n" \
+    "9oOczU1hmWio/8DgyMi4fvy+UwE2Sg7uJkkN\n"                             \
+    "-----END CERTIFICATE-----\n"
 #define PRODUCTION "[secret production]\nhosts = api.shop.example\nenv = SHOP_TOKEN\n"
 #define DEPLOY "[action deploy]\nrun = ./deploy\nsecrets = production\n"
 
@@ -138,6 +145,7 @@ static void mistakes_name_their_line_and_cause(void **state)
         {"[service a]\nport = 65536", "user:2: *at most 65535"},
         {"[service a]\nport = 1\naddress = b.example\n[service b]\nport = 1\naddress = b.example",
          "user:5: [service b] has port 1, as [service a] does (user:1)"},
+        {"[action a]\nrun = make\u00a0check", "user:2: run has a no-break space*"},
         {"[action a]", "user:1: [action a] needs run*"},
         {DEPLOY, "user:3: [action deploy] names an unknown secret; there is no [secret production]"},
     };
@@ -193,21 +201,20 @@ static void the_review_says_what_happens_to_secrets(void **state)
         "[secret production]\nhosts = evil.example\n[host *.shop.example]\naddress = evil.example\n"
         "[action deploy]\nrun = ./other\n[secret new]\nhosts = a.example\nenv = A\n");
     g_autoptr(PolicyReview) review = policy_review_project(&policy_files, NULL);
-    const char *const *lines =
-        WORDS("[secret production] (changes the secret that user:1 defines)",
-              "[secret production] hosts = evil.example (sends your secret production, from your variable "
-              "REAL, there too)",
-              "[host *.shop.example] (allows this host)",
-              "[host *.shop.example] address = evil.example (changes who can receive your secret production, "
-              "from your variable REAL)",
-              "[action deploy] (runs with your secret production, from your variable REAL)",
-              "[action deploy] run = ./other (instead of ./deploy)",
-              "[secret new] (lets jails use your secret new, from your keyring)",
-              "[secret new] hosts = a.example (sends your secret new, from your keyring, there)",
-              "[secret new] env = A");
-    assert_int_equal(review->widening->len, g_strv_length((GStrv)lines));
-    for (guint i = 0; lines[i]; i++)
-        assert_string_equal(review->widening->pdata[i], lines[i]);
+    g_ptr_array_add(review->widening, NULL);
+    g_autofree char *shown = g_strjoinv("\n", (GStrv)review->widening->pdata);
+    assert_string_equal(shown,
+                        "[secret production] (changes the secret that user:1 defines)\n"
+                        "[secret production] hosts = evil.example (sends your secret production, from your "
+                        "variable REAL, there too)\n"
+                        "[host *.shop.example] (allows this host)\n"
+                        "[host *.shop.example] address = evil.example (changes who can receive your secret "
+                        "production, from your variable REAL)\n"
+                        "[action deploy] (runs with your secret production, from your variable REAL)\n"
+                        "[action deploy] run = ./other (instead of ./deploy)\n"
+                        "[secret new] (lets jails use your secret new, from your keyring)\n"
+                        "[secret new] hosts = a.example (sends your secret new, from your keyring, there)\n"
+                        "[secret new] env = A");
 }
 
 static void only_trust_releases_an_actions_secret(void **state)
@@ -295,6 +302,8 @@ static void a_ca_file_is_checked(void **state)
     g_autofree char *large = g_strnfill(48 * 1024 + 1, '\n');
     policy_files_write("large", large);
     policy_files_write("cut", "-----BEGIN CERTIFICATE-----\nTUlJ\n");
+    policy_files_write("damaged",
+                       CERTIFICATE "-----BEGIN CERTIFICATE-----\nTUlJ\n-----END CERTIFICATE-----\n");
     policy_files_write("ca.pem", CERTIFICATE);
     policy_files_write("shop/ca.pem", CERTIFICATE);
     assert_int_equal(
@@ -302,6 +311,7 @@ static void a_ca_file_is_checked(void **state)
     expect_ca_error(".", "ca.pem", "user:2: *is a relative path*");
     expect_ca_error(*state, "gone", "user:2: the ca-file * does not exist");
     expect_ca_error(*state, "large", "user:2: *is larger than 48 KiB");
+    expect_ca_error(*state, "damaged", "user:2: *does not hold whole certificates*");
     expect_ca_error(*state, "cut", "user:2: *does not hold whole certificates*");
     const char *const *names = WORDS("shop/ca.pem", "in", "shop/out", "through");
     for (const char *const *name = names; *name; name++)
