@@ -132,10 +132,10 @@ static Call *add_rest(GPtrArray *calls, const char *method, const char *service,
     return calls_add(calls, method, whole);
 }
 
-void aws_decode(const ApiRequest *request, const char *path, Body *body, GPtrArray *calls)
+void aws_decode(const ApiRequest *request, const Call *plain, Body *body, GPtrArray *calls)
 {
+    const char *method = plain->method, *path = plain->path;
     g_auto(Endpoint) endpoint = endpoint_of(request);
-    const char *method = request->head->method;
     bool is_s3 = g_str_equal(endpoint.service, "s3");
     /* Other makers' S3 servers answer STS and IAM at their root. */
     bool may_name_action = is_s3 ? !endpoint.is_amazons && !path[strspn(path, "/")]

@@ -29,7 +29,7 @@ void call_set_fact(Call *call, const char *name, const char *untrusted_value);
 /* The path from the segment at `index` on, decoded and with its empty segments. */
 char *call_rest(const Call *call, guint index);
 
-/* The decoders. Each adds nothing if the request is not for it. `path` stands in for the request's own. */
-void aws_decode(const ApiRequest *request, const char *path, Body *body, GPtrArray *calls);
+/* The decoders. Each adds nothing if the request is not for it. `plain` is one reading of its path. */
+void aws_decode(const ApiRequest *request, const Call *plain, Body *body, GPtrArray *calls);
 void kubernetes_decode(const Call *plain, guint first_segment, GPtrArray *calls);
 void graphql_decode(const ApiRequest *request, Body *body, GPtrArray *calls);

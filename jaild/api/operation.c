@@ -148,7 +148,7 @@ static void judge_calls(const Api *api, const ApiRequest *request, Body *body, c
     g_autoptr(GPtrArray) calls = calls_new();
     guint first_segment = match_prefix(api->prefixes, plain);
     if (api->decoder == DECODER_AWS)
-        aws_decode(request, plain->path, body, calls);
+        aws_decode(request, plain, body, calls);
     else if (api->decoder == DECODER_KUBERNETES)
         kubernetes_decode(plain, first_segment, calls);
     else if (match_path(api->graphql_paths, plain, first_segment))
@@ -218,7 +218,8 @@ static Operation *classify_path(const ApiRules *rules, const ApiRequest *request
                                 const char *path)
 {
     g_autoptr(GPtrArray) calls = calls_new();
-    const Call *plain = calls_add(calls, request->head->method, path);
+    /* Methods with a colon are the decoders'. */
+    const Call *plain = calls_add(calls, *request->head->method == ':' ? "?" : request->head->method, path);
     const Api *api = named_api(rules, request);
     if (api)
         return classify_as(api, request, body, plain);

@@ -42,6 +42,8 @@ static void add_members(Values *values, JsonObject *object, const char *path)
     JsonObjectIter members;
     const char *name = NULL;
     JsonNode *member = NULL;
+    if (!*path && !json_object_get_size(object))
+        values_take(values, g_strdup(""));
     json_object_iter_init_ordered(&members, object);
     while (json_object_iter_next_ordered(&members, &name, &member)) {
         if (!*path)

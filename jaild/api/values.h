@@ -18,7 +18,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Values, values_clear)
 void values_take(Values *values, char *untrusted_item);
 
 /* Adds what is at `path`: names parted by dots, where * is any member. An array stands for each of its
- * elements, and an object for the names of its members. */
+ * elements, and an object for the names of its members ("" if it has none). */
 void values_add_json(Values *values, JsonNode *node, const char *path);
 
 /* Whether `untrusted_name` matches `pattern`. If it does only in another case, the values become unsure. */
