@@ -52,6 +52,7 @@ $(eval $(call program,$(BUILD)/bin/jail-prompt,gui-prompt/main.c,HOST_LIBS))
 $(eval $(call program,$(LIBEXEC)/jail-vm,jaild/vm/main.c,HOST_LIBS))
 $(eval $(call program,$(LIBEXEC)/jail-share,jaild/vm/share-main.c,HOST_LIBS))
 $(eval $(call program,$(LIBEXEC)/jail-link,jaild/link/main.c,HOST_LIBS))
+$(eval $(call program,$(LIBEXEC)/jail-gateway,jaild/gateway/main.c,HOST_LIBS))
 $(eval $(call program,$(LIBEXEC)/jail-guard,jaild/guard/main.c,HOST_LIBS))
 $(eval $(call program,$(LIBEXEC)/guest/jail-guest,guest/main.c,GUEST_LIBS))
 

@@ -18,6 +18,7 @@ typedef struct {
     int source, sink;
     guint source_watch, sink_watch;
     GByteArray *unwritten;
+    GString *preface; /* or NULL */
     char name[CHANNEL_NAME_MAX + 1];
     gssize finish_budget;
     bool finishing;
@@ -70,6 +71,8 @@ static void stream_free(gpointer data)
     stream_close_source(stream);
     stream_close_sink(stream);
     g_byte_array_unref(stream->unwritten);
+    if (stream->preface)
+        g_string_free(stream->preface, TRUE);
     g_free(stream);
 }
 
@@ -166,6 +169,12 @@ static ssize_t read_source(nghttp2_session *session, int32_t id, uint8_t *buffer
     Stream *stream = stream_find(data, id);
     if (!stream)
         return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
+    if (stream->preface && stream->preface->len > 0) {
+        size_t part = MIN(size, stream->preface->len);
+        memcpy(buffer, stream->preface->str, part);
+        g_string_erase(stream->preface, 0, (gssize)part);
+        return (ssize_t)part;
+    }
     bool open = stream->source >= 0 && (!stream->finishing || stream->finish_budget > 0);
     ssize_t length = open ? TEMP_FAILURE_RETRY(read(stream->source, buffer, size)) : 0;
     if (length > 0) {
@@ -417,6 +426,13 @@ int mux_open(Mux *mux, const char *name, int source, int sink)
         g_hash_table_remove(mux->streams, &id);
     send_soon(mux);
     return id;
+}
+
+void mux_set_preface(Mux *mux, int stream_id, const char *text)
+{
+    Stream *stream = stream_find(mux, stream_id);
+    if (stream)
+        stream->preface = g_string_new(text);
 }
 
 void mux_finish(Mux *mux, int stream_id)

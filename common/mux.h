@@ -8,7 +8,7 @@
 
 #include "common/base.h"
 
-#define MUX_MAX_STREAMS 128
+#define MUX_MAX_STREAMS 512
 
 typedef struct Mux Mux;
 
@@ -26,6 +26,9 @@ void mux_free(Mux *mux);
 /* Opens a stream that sends what `source` yields and writes what arrives to `sink`, and owns both. They
  * are distinct descriptors, and either may be -1. Returns the stream's id. */
 int mux_open(Mux *mux, const char *name, int source, int sink);
+
+/* A stream that has just been opened sends this short text before what its source yields. */
+void mux_set_preface(Mux *mux, int stream_id, const char *text);
 
 /* Ends a stream's sending side once its source has nothing more ready, without waiting for end of file. */
 void mux_finish(Mux *mux, int stream_id);

@@ -11,6 +11,7 @@
 #include "common/io.h"
 #include "common/reaper.h"
 #include "common/unix-socket.h"
+#include "guest/network.h"
 #include "guest/programs.h"
 #include "guest/session.h"
 #include "guest/system.h"
@@ -63,7 +64,8 @@ static void prepare(Mux *mux, GVariant *arguments)
     g_variant_lookup(arguments, "worktree", "^ay", &service.worktree);
     g_variant_lookup(arguments, "processes", "t", &processes);
     g_autoptr(GError) error = NULL;
-    if (!system_prepare(service.worktree, processes, descriptors, &error))
+    if (!system_prepare(service.worktree, processes, descriptors, &error) ||
+        !network_start(mux, arguments, &error))
         die(error->message);
     int listener = unix_socket_listen(GUEST_SOCKET, SOCK_SEQPACKET, &error);
     if (listener < 0)
@@ -108,9 +110,9 @@ static const struct {
     const char *verb;
     void (*obey)(Mux *mux, GVariant *arguments);
 } verbs[] = {
-    {"prepare", prepare},         {"clock", set_clock},       {"follow", follow_host},
-    {"start", session_start},     {"resize", session_resize}, {"signal", session_signal},
-    {"hang-up", session_hang_up},
+    {"prepare", prepare},         {"clock", set_clock},         {"follow", follow_host},
+    {"start", session_start},     {"resize", session_resize},   {"signal", session_signal},
+    {"hang-up", session_hang_up}, {"connect", network_connect},
 };
 
 static void obey_messages(void)

@@ -12,6 +12,7 @@
 
 #include "common/channel.h"
 #include "common/io.h"
+#include "guest/certificates.h"
 
 #define CGROUP_ROOT "/sys/fs/cgroup"
 #define CGROUP CGROUP_ROOT "/jail"
@@ -146,7 +147,7 @@ GStrv system_user_environment(void)
         "LANG=C.UTF-8",
         NULL,
     };
-    GStrv environment = g_strdupv((GStrv)variables);
+    GStrv environment = certificates_add_variables(g_strdupv((GStrv)variables));
     const char *shell = access("/bin/bash", X_OK) == 0 ? "/bin/bash" : "/run/current-system/sw/bin/bash";
     return g_environ_setenv(environment, "SHELL", shell, TRUE);
 }

@@ -40,12 +40,18 @@ int command_run(int argc, char **argv)
     g_autofree char *timeout = NULL;
     g_autofree char *image = NULL;
     g_auto(GStrv) given_variables = NULL;
+    g_auto(GStrv) allow = NULL;
+    g_auto(GStrv) ports = NULL;
     gboolean detach = FALSE;
     const GOptionEntry options[] = {
         {"directory", 'C', 0, G_OPTION_ARG_FILENAME, &folder, "Start in DIR, and jail its worktree", "DIR"},
         {"name", 0, 0, G_OPTION_ARG_FILENAME, &name, "Name the jail", "NAME"},
         {"detach", 0, 0, G_OPTION_ARG_NONE, &detach, "Print the jail's name and leave the command running",
          NULL},
+        {"allow", 0, 0, G_OPTION_ARG_STRING_ARRAY, &allow, "Let the jail reach a host or a @preset",
+         "HOST[:PORT]"},
+        {"publish", 'p', 0, G_OPTION_ARG_STRING_ARRAY, &ports, "Publish a port on the host's loopback",
+         "[HOSTPORT:]PORT"},
         {"env", 'e', 0, G_OPTION_ARG_FILENAME_ARRAY, &given_variables, "Set a variable", "NAME[=VALUE]"},
         {"cpus", 0, 0, G_OPTION_ARG_STRING, &cpus, "How many CPUs the jail has", "N"},
         {"memory", 0, 0, G_OPTION_ARG_STRING, &memory, "How much memory it has, such as 4G", "SIZE"},
@@ -88,6 +94,10 @@ int command_run(int argc, char **argv)
     relay_describe_command(&arguments, argv + 1, detach);
     g_variant_dict_insert(&arguments, "folder", "^ay", start);
     g_variant_dict_insert(&arguments, "flags", "^aay", flags);
+    if (allow)
+        g_variant_dict_insert(&arguments, "allow", "^aay", allow);
+    if (ports)
+        g_variant_dict_insert(&arguments, "ports", "^aay", ports);
     g_variant_dict_insert(&arguments, "variables", "^aay", variables);
     g_variant_dict_insert(&arguments, "environment", "^aay", environment);
     return relay_session(connection, "Run", g_variant_dict_end(&arguments), STATUS_JAIL_FAILED);

@@ -11,7 +11,9 @@
 
 static void clear_files(Job *job)
 {
-    workspace_clear(&((Jail *)job->owner)->workspace);
+    Jail *jail = job->owner;
+    egress_unref(jail->egress);
+    workspace_clear(&jail->workspace);
 }
 
 static void free_jail(Job *job)
@@ -20,6 +22,8 @@ static void free_jail(Job *job)
     g_thread_pool_free(jail->jobs, FALSE, FALSE);
     control_free(jail->control);
     image_free(jail->image);
+    g_strfreev(jail->additions.allow);
+    g_strfreev(jail->additions.profiles);
     g_array_unref(jail->listeners);
     g_ptr_array_unref(jail->notices);
     g_hash_table_unref(jail->told);
@@ -50,8 +54,15 @@ static bool close_done_sessions(Jail *jail)
     return told;
 }
 
+static void cut_network(Jail *jail)
+{
+    g_clear_pointer(&jail->ports, ports_free);
+    egress_close(jail->egress);
+}
+
 void jail_discard(Jail *jail)
 {
+    cut_network(jail);
     jail->is_cleared = true;
     jail_set_listed(jail, false);
     jobs_add(jail->jobs, clear_files, free_jail, jail, NULL);
@@ -112,6 +123,7 @@ static void halt(Jail *jail)
     g_clear_handle_id(&jail->ticker, g_source_remove);
     if (jail->machine)
         machine_stop(jail->machine);
+    cut_network(jail);
     if (jail->is_seeded && jail->workspace.broker)
         broker_note_guest_gone(jail->workspace.broker);
     for (GList *item = jail->sessions; item; item = item->next)

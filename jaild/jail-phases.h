@@ -14,6 +14,9 @@ struct Jail {
     Image *image;
     Machine *machine;
     Control *control;
+    Egress *egress;
+    JailAdditions additions;
+    Ports *ports; /* until it halts */
     GThreadPool *jobs;
     GList *sessions;
     GList *done; /* sessions that are over, and wait for the jail to settle */

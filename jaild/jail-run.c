@@ -179,6 +179,16 @@ void jail_take_stream(const char *untrusted_name, int owned_fd, gpointer data)
         if (jail->workspace.broker && jail->is_seeded)
             broker_serve(jail->workspace.broker, name.untrusted_operation, g_steal_fd(&fd));
         break;
+    case STREAM_NET:
+        egress_serve(jail->egress, fd);
+        break;
+    case STREAM_NEWS:
+        egress_take_news_stream(jail->egress, g_steal_fd(&fd));
+        break;
+    case STREAM_PORT:
+        if (jail->ports)
+            ports_take_stream(jail->ports, (guint32)name.numbers[0], fd);
+        break;
     case STREAM_REFUSED:
         break;
     }

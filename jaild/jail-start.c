@@ -48,6 +48,14 @@ static void prepare(Job *job)
     workspace_prepare(&((Jail *)job->owner)->workspace, job->notices, &job->error);
 }
 
+static GVariant *service_ports(const Policy *policy)
+{
+    GVariantBuilder ports = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aq"));
+    for (guint i = 0; i < policy->services->len; i++)
+        g_variant_builder_add(&ports, "q", ((ServiceRule *)policy->services->pdata[i])->port);
+    return g_variant_builder_end(&ports);
+}
+
 static void on_prepared(Job *job)
 {
     Jail *jail = job->owner;
@@ -55,27 +63,35 @@ static void on_prepared(Job *job)
         return;
     const JailFolder *folder = jail_folder(jail);
     jobs_add(jail->jobs, seed, on_seeded, jail, NULL);
-    jail->machine = machine_start(&(MachineSpec){jail_policy(jail), jail->image, jail->kvm,
-                                                 folder->project.worktree, folder->path, folder->sockets},
-                                  &(MachineEvents){jail_take_stream, jail_note_machine_ended, jail});
+    jail->machine =
+        machine_start(&(MachineSpec){jail_policy(jail), jail->image, jail->kvm, folder->project.worktree,
+                                     folder->path, folder->sockets},
+                      jail->egress, &(MachineEvents){jail_take_stream, jail_note_machine_ended, jail});
     jail->deadline = g_timeout_add_seconds(BOOT_SECONDS, on_boot_overdue, jail);
     control_send(jail->control, "prepare",
-                 g_variant_new_parsed("{'worktree': <%^ay>, 'processes': <%t>, 'descriptors': <%t>}",
+                 g_variant_new_parsed("{'worktree': <%^ay>, 'processes': <%t>, 'descriptors': <%t>, "
+                                      "'certificate': <%s>, 'services': <%@aq>}",
                                       folder->project.worktree, jail_policy(jail)->processes,
-                                      (guint64)sysconf(_SC_OPEN_MAX)));
+                                      (guint64)sysconf(_SC_OPEN_MAX), egress_certificate(jail->egress),
+                                      service_ports(jail_policy(jail))));
 }
 
-Jail *jail_start(Workspace *workspace, Image *image, GError **error)
+Jail *jail_start(Workspace *workspace, Image *image, Ports *ports, GError **error)
 {
     Jail *jail = g_new(Jail, 1);
     *jail = (Jail){*workspace,
                    image,
                    .control = control_new(),
+                   .egress = egress_new(workspace->folder, workspace->gate, workspace->audit,
+                                        (const char *const *)workspace->environment),
+                   .ports = ports,
                    .jobs = jobs_new(),
                    .listeners = g_array_new(FALSE, FALSE, sizeof(Listener)),
                    .notices = g_ptr_array_new_with_free_func(g_free),
                    .told = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                    .started = g_get_real_time()};
+    ports_connect(ports, jail->control, jail->egress);
+    egress_adopt(jail->egress, workspace->policy, (const char *const *)workspace->environment, jail->notices);
     const Policy *policy = workspace->policy;
     g_autoptr(GError) no_kvm = NULL;
     jail->kvm = policy->accelerator != ACCELERATOR_EMULATION && kvm_works(&no_kvm);

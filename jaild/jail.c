@@ -18,6 +18,21 @@ const Policy *jail_policy(const Jail *jail)
     return jail->workspace.policy;
 }
 
+Egress *jail_egress(const Jail *jail)
+{
+    return jail->egress;
+}
+
+JailAdditions *jail_additions(Jail *jail)
+{
+    return &jail->additions;
+}
+
+Ports *jail_ports(const Jail *jail)
+{
+    return jail->ports;
+}
+
 const GList *jail_sessions(const Jail *jail)
 {
     return jail->sessions;

@@ -6,16 +6,23 @@
 #pragma once
 
 #include "common/image.h"
+#include "jaild/egress/ports.h"
 #include "jaild/session.h"
 #include "jaild/workspace.h"
 
 typedef struct Jail Jail;
 
-/* Takes the members of `workspace`, and `image`. Fails if the start cannot be logged. */
-Jail *jail_start(Workspace *workspace, Image *image, GError **error);
+/* Takes the members of `workspace`, `image` and `ports`. Fails if the start cannot be logged. */
+Jail *jail_start(Workspace *workspace, Image *image, Ports *ports, GError **error);
 
 /* Takes the session, and starts its command as soon as the jail is running. */
 void jail_add_session(Jail *jail, Session *session);
+
+/* What its callers have added to its network, as for PolicySources. */
+typedef struct {
+    GStrv allow, profiles;
+} JailAdditions;
+JailAdditions *jail_additions(Jail *jail);
 
 /* Gives the commands a moment to end. `reason` is for their users. */
 void jail_stop(Jail *jail, const char *reason);
@@ -30,6 +37,8 @@ const GList *jail_all(void);
 
 const JailFolder *jail_folder(const Jail *jail);
 const Policy *jail_policy(const Jail *jail);
+Egress *jail_egress(const Jail *jail);
+Ports *jail_ports(const Jail *jail); /* NULL once it is halted */
 const GList *jail_sessions(const Jail *jail);
 bool jail_is_stopping(const Jail *jail);
 

@@ -53,6 +53,7 @@ static void add_session(Jail *jail, const Policy *policy, const char *folder, gu
     g_strv_builder_add(builder, identity);
     add_variables(builder, arguments, "inherited");
     g_strv_builder_addv(builder, (const char **)policy->environment);
+    egress_add_guest_variables(jail_egress(jail), builder);
     add_variables(builder, arguments, "variables");
     g_auto(GStrv) environment = g_strv_builder_end(builder);
 
@@ -152,11 +153,23 @@ static bool can_join(const Jail *jail, const char *name, const Policy *asked, co
                            jail_folder(jail)->name, differs);
 }
 
+static bool publish_ports(Ports *ports, GVariant *arguments, GError **error)
+{
+    g_autofree const char **mappings = NULL;
+    g_variant_lookup(arguments, "ports", "^a&ay", &mappings);
+    for (size_t i = 0; mappings && mappings[i]; i++)
+        if (!ports_publish(ports, mappings[i], error))
+            return false;
+    return true;
+}
+
 /* Takes `*policy` if it gets as far as starting. */
 static Jail *start_jail(Services *services, const Project *project, const char *given_name, Policy **policy,
                         GVariant *arguments, GError **error)
 {
-    g_autofree char *name = choose_name(given_name, project->worktree, error);
+    g_autoptr(Ports) ports = ports_new();
+    g_autofree char *name =
+        publish_ports(ports, arguments, error) ? choose_name(given_name, project->worktree, error) : NULL;
     g_autoptr(Image) image = name ? image_open((*policy)->image, error) : NULL;
     Workspace workspace = {services->gate, services->audit,
                            .folder = image ? folder_create(name, project, error) : NULL};
@@ -165,7 +178,7 @@ static Jail *start_jail(Services *services, const Project *project, const char *
     workspace.policy = g_steal_pointer(policy);
     if (!g_variant_lookup(arguments, "environment", "^aay", &workspace.environment))
         workspace.environment = g_new0(char *, 1);
-    return jail_start(&workspace, g_steal_pointer(&image), error);
+    return jail_start(&workspace, g_steal_pointer(&image), g_steal_pointer(&ports), error);
 }
 
 typedef struct {
@@ -183,6 +196,23 @@ static bool on_earlier_jail_settled(GPtrArray *notices, gpointer data)
     else
         launch_run(retry->services, arguments, retry->call);
     return false;
+}
+
+/* `had`, which may be NULL, and then those under `key` that it lacks. */
+static GStrv with_arguments(GStrv had, GVariant *arguments, const char *key, bool *has_grown)
+{
+    g_autofree const char **given = NULL;
+    g_variant_lookup(arguments, key, "^a&ay", &given);
+    g_autoptr(GStrvBuilder) all = g_strv_builder_new();
+    if (had)
+        g_strv_builder_addv(all, (const char **)had);
+    for (size_t i = 0; given && given[i]; i++) {
+        if (!had || !g_strv_contains((const char *const *)had, given[i])) {
+            g_strv_builder_add(all, given[i]);
+            *has_grown = true;
+        }
+    }
+    return g_strv_builder_end(all);
 }
 
 static bool run(Services *services, GVariant *arguments, GDBusMethodInvocation *call, GError **error)
@@ -206,18 +236,33 @@ static bool run(Services *services, GVariant *arguments, GDBusMethodInvocation *
         return true;
     }
 
+    bool joins = jail != NULL;
+    bool adds = false;
+    gboolean is_bare = FALSE;
+    g_variant_lookup(arguments, "bare", "b", &is_bare);
+    g_auto(GStrv) allow =
+        with_arguments(joins ? jail_additions(jail)->allow : NULL, arguments, "allow", &adds);
+    g_auto(GStrv) profiles =
+        with_arguments(joins ? jail_additions(jail)->profiles : NULL, arguments, "profiles", &adds);
     g_autofree char *user_file = dirs_config("config", NULL);
     g_autoptr(Policy) owned_policy = policy_load(
-        &(PolicySources){POLICY_TEAM_FILE, user_file, project->worktree, project->identity, .flags = flags},
+        &(PolicySources){POLICY_TEAM_FILE, user_file, project->worktree, project->identity, flags,
+                         (const char *const *)allow, (const char *const *)profiles, .is_bare = is_bare},
         error);
-    const Policy *policy = owned_policy;
-    bool joins = jail != NULL;
-    if (!policy || (joins ? !can_join(jail, name, policy, flags, error)
+    Policy *policy = owned_policy;
+    if (!policy || (joins ? !can_join(jail, name, policy, flags, error) ||
+                                !publish_ports(jail_ports(jail), arguments, error)
                           : !(jail = start_jail(services, project, name, &owned_policy, arguments, error))))
         return false;
+    JailAdditions *additions = jail_additions(jail);
+    g_strfreev(additions->allow);
+    g_strfreev(additions->profiles);
+    *additions = (JailAdditions){g_steal_pointer(&allow), g_steal_pointer(&profiles)};
 
     GPtrArray *notices = g_ptr_array_new_with_free_func(g_free);
-
+    g_autofree const char **environment = NULL;
+    if (joins && adds && g_variant_lookup(arguments, "environment", "^a&ay", &environment))
+        egress_adopt(jail_egress(jail), policy, environment, notices);
     for (guint i = 0; !joins && i < policy->notices->len; i++)
         g_ptr_array_add(notices, g_strdup(policy->notices->pdata[i]));
     add_session(jail, policy, project->folder, joins ? policy->timeout_seconds : 0, notices, arguments, call);

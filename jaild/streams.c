@@ -15,6 +15,9 @@ static const struct {
     {"session", STREAM_SESSION, 2, {G_MAXUINT32, SESSION_STREAMS - 1}},
     {"exit", STREAM_EXIT, 2, {G_MAXUINT32, 255}},
     {"wait", STREAM_WAIT, 1, {G_MAXINT64}},
+    {"net", STREAM_NET, 0, {0}},
+    {"news", STREAM_NEWS, 0, {0}},
+    {"port", STREAM_PORT, 1, {G_MAXUINT32}},
 };
 
 StreamName stream_name_parse(const char *untrusted_name)

@@ -10,6 +10,9 @@ typedef enum {
     STREAM_SESSION, /* session/ID/STREAM */
     STREAM_EXIT,    /* exit/ID/STATUS */
     STREAM_WAIT,    /* wait/REQUEST */
+    STREAM_NET,     /* net */
+    STREAM_NEWS,    /* news */
+    STREAM_PORT,    /* port/ID */
     STREAM_GIT,     /* git/OPERATION */
 } StreamKind;
 

@@ -8,10 +8,27 @@
 
 typedef struct Egress Egress;
 
-Egress *egress_new(const JailFolder *folder, Gate *gate, Audit *audit);
+/* `environment` is the caller's, for their desktop, proxy and trust store. egress_adopt() must follow. */
+Egress *egress_new(JailFolder *folder, Gate *gate, Audit *audit, const char *const *environment);
 
-/* Withdraws its requests and cuts its connections. */
+/* Cuts its connections. Its requests are withdrawn as the gateway ends. */
 void egress_close(Egress *egress);
+
+/* After egress_close(), from any thread. It may block. */
+void egress_unref(Egress *egress);
+
+/* Returns the worker, or 0. `errors` becomes its standard error. */
+GPid egress_start_gateway(Egress *egress, int errors, GError **error);
+
+/* That of the jail's CA, in PEM, once the gateway has been started. */
+const char *egress_certificate(const Egress *egress);
+
+/* These two give the gateway copies: of a connection of the guest's, and of two sockets to copy between. */
+void egress_serve(Egress *egress, int fd);
+void egress_join(Egress *egress, int first, int second);
+
+/* Takes the stream of news.h. */
+void egress_take_news_stream(Egress *egress, int fd);
 
 /* Puts `policy` in force, and opens those of its secrets that the jail does not have yet. `environment` is
  * the caller's. A secret that cannot be opened is left out, with a sentence in `notices`. */

@@ -25,6 +25,7 @@ struct Ticket {
     gint64 expires; /* by the wall clock, so that time asleep counts */
     GVariant *view; /* the frozen request, as it is listed and prompted */
     GStrv environment;
+    guint subject;
     int wake, client;
     GateResult result;
     char *refusal;
@@ -72,9 +73,10 @@ static GVariant *view_new(const GateRequest *request, gint64 id, gint64 expires)
         request->detail, request->destructive, g_variant_builder_end(&choices)));
 }
 
-static guint subject_of(const char *jail, const char *operation, const char *target)
+static guint subject_of(const GateRequest *request)
 {
-    g_autofree char *subject = g_strjoin("\n", jail, operation, target, NULL);
+    g_autofree char *subject = g_strjoin("\n", request->jail, request->operation,
+                                         request->subject ? request->subject : request->target, NULL);
     return g_str_hash(subject);
 }
 
@@ -83,7 +85,7 @@ static guint count_recent_denials(Gate *gate, const GateRequest *request)
     gint64 cutoff = g_get_real_time() - GATE_DENIAL_MINUTES * G_TIME_SPAN_MINUTE;
     while (gate->denials.head && ((Denial *)gate->denials.head->data)->time < cutoff)
         g_free(g_queue_pop_head(&gate->denials));
-    guint subject = subject_of(request->jail, request->operation, request->target);
+    guint subject = subject_of(request);
     guint count = 0;
     for (const GList *item = gate->denials.head; item; item = item->next)
         count += ((Denial *)item->data)->subject == subject;
@@ -133,6 +135,7 @@ Ticket *gate_open(Gate *gate, const GateRequest *request, GError **error)
                        expires,
                        view_new(request, id, expires),
                        g_strdupv((GStrv)request->environment),
+                       subject_of(request),
                        .wake = eventfd(0, EFD_CLOEXEC),
                        .client = request->client ? request->client : -1};
     gate->pending = g_list_append(gate->pending, ticket);
@@ -152,6 +155,7 @@ static bool conclude(Ticket *ticket, AuditEntry entry, const char *refusal, GErr
     bool logged = audit_append(ticket->gate->audit, &entry, &cause) != 0;
 
     ticket->result.is_approved = logged && !refusal;
+    ticket->result.is_withdrawn = g_str_equal(entry.decision, "withdrawn");
     ticket->refusal = logged || refusal
                           ? g_strdup(refusal)
                           : g_strdup_printf("refused: the approval cannot be logged: %s.", cause->message);
@@ -214,8 +218,7 @@ static bool deny(Ticket *ticket, const char *via, const char *reason, GError **e
     g_autofree char *words = reason && reason[0] ? text_visible_short(reason, 2000) : NULL;
     g_autofree char *denial = g_strdup_printf("denied by the user%s%s. Do not retry unless they ask you to.",
                                               words ? ": " : "", words ? words : "");
-    Denial remembered = {g_get_real_time(), subject_of(field(ticket, "jail"), field(ticket, "operation"),
-                                                       field(ticket, "target"))};
+    Denial remembered = {g_get_real_time(), ticket->subject};
     g_queue_push_tail(&ticket->gate->denials, g_memdup2(&remembered, sizeof remembered));
     ticket->result.is_denied = true;
     return conclude(

@@ -32,6 +32,7 @@ typedef struct {
     bool refuse_at_once; /* the policy for unattended runs */
     guint64 timeout_seconds;
     const char *const *environment; /* the caller's, which leads to their desktop */
+    const char *subject;            /* what repeated denials are counted by; NULL: the operation and target */
     GateChoice choices[GATE_MAX_CHOICES];
     int client; /* 0, or a socket: the request is withdrawn when its other end stops writing */
 } GateRequest;
@@ -52,7 +53,7 @@ bool gate_wait(Ticket *ticket, GateNews news, gpointer data, GError **error);
 
 /* As gate_wait(), for a request that has choices. */
 typedef struct {
-    bool is_approved, is_denied;
+    bool is_approved, is_denied, is_withdrawn;
     char scope[16]; /* of an approval */
 } GateResult;
 GateResult gate_wait_for_choice(Ticket *ticket, GateNews news, gpointer data, GError **error);

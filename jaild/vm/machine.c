@@ -23,12 +23,13 @@
 typedef enum {
     GUARD,
     SHARE,
+    GATEWAY,
     VM,
     LINK,
     WORKER_COUNT,
 } Role;
 
-static const char *const role_names[] = {"the guard", "virtiofsd", "the VM", "the channel"};
+static const char *const role_names[] = {"the guard", "virtiofsd", "the gateway", "the VM", "the channel"};
 static const char *const socket_names[] = {"share", "channel", "console"};
 
 /* A descriptor that the main loop watches, and the end of what was read from it. */
@@ -47,6 +48,7 @@ typedef struct {
 
 struct Machine {
     MachineEvents events;
+    Egress *egress;
     char *sockets;
     Worker workers[WORKER_COUNT];
     Input console, link;
@@ -213,7 +215,9 @@ static bool start_workers(Machine *machine, const MachineSpec *spec, GError **er
         if (!(started = g_unix_open_pipe(errors, FD_CLOEXEC, error)))
             break;
         input_watch(&worker->errors, errors[0], on_text, &worker->errors);
-        worker->pid = start_worker(role, spec, listeners, mount_pair, link_pair[1], errors[1], error);
+        worker->pid = role == GATEWAY
+                          ? egress_start_gateway(machine->egress, errors[1], error)
+                          : start_worker(role, spec, listeners, mount_pair, link_pair[1], errors[1], error);
         close(errors[1]);
         if ((started = worker->pid != 0))
             g_child_watch_add(worker->pid, on_worker_exit, worker);
@@ -226,10 +230,11 @@ static bool start_workers(Machine *machine, const MachineSpec *spec, GError **er
     return started;
 }
 
-Machine *machine_start(const MachineSpec *spec, const MachineEvents *events)
+Machine *machine_start(const MachineSpec *spec, Egress *egress, const MachineEvents *events)
 {
     Machine *machine = g_new(Machine, 1);
     *machine = (Machine){.events = *events,
+                         .egress = egress,
                          .sockets = g_strdup(spec->sockets),
                          .console = {.fd = -1, .tail = g_string_new(NULL)},
                          .link = {.fd = -1}};

@@ -1,6 +1,7 @@
 /* One running VM with its workers. They live and die together. Runs in the main thread. */
 #pragma once
 
+#include "jaild/egress/egress.h"
 #include "jaild/vm/workers.h"
 
 typedef struct Machine Machine;
@@ -17,7 +18,7 @@ typedef struct {
 bool machine_make_disk(const char *folder, guint64 bytes, GError **error);
 
 /* Always returns a machine; one that cannot start ends with the cause. */
-Machine *machine_start(const MachineSpec *spec, const MachineEvents *events);
+Machine *machine_start(const MachineSpec *spec, Egress *egress, const MachineEvents *events);
 void machine_stop(Machine *machine);
 void machine_free(Machine *machine);
 

@@ -1,0 +1,196 @@
+/* All that the gateway can ask of the daemon. */
+#include <string.h>
+#include <sys/socket.h>
+
+#include "common/text.h"
+#include "jaild/egress/state.h"
+
+#define MAX_CALLS 1024
+
+static void call_clear(Call *call)
+{
+    close(call->socket);
+    g_clear_pointer(&call->untrusted_question, g_variant_unref);
+    g_free((char *)call->request.host);
+    g_free(call->authority);
+    policy_unref(call->policy);
+    g_atomic_int_add(&call->egress->call_count, -1);
+    egress_unref(call->egress);
+}
+
+char *call_describe(const Call *call)
+{
+    const NetworkRequest *request = &call->request;
+    if (!request->method)
+        return g_strdup_printf("A connection to %s that is not HTTP", call->authority);
+    bool is_tls = call_flag(call->untrusted_question, "tls");
+    g_autofree char *site =
+        host_name_join(request->host, request->port == (is_tls ? 443 : 80) ? 0 : request->port);
+    int path_length = (int)strcspn(request->target, "?");
+    g_autofree char *line =
+        g_strdup_printf("%s %s://%s%.*s%s", request->method, is_tls ? "https" : "http", site, path_length,
+                        request->target, request->target[path_length] ? "?…" : "");
+    return text_visible_short(line, 400);
+}
+
+static void tell(const char *sentence, gpointer data)
+{
+    const Call *call = data;
+    news_tell(call->egress->news, call->client_port, sentence);
+}
+
+Answer call_ask(Call *call, Question question, GError **error)
+{
+    question.request.jail = call->egress->folder->name;
+    question.request.refuse_at_once = call->policy->gate_mode == GATE_MODE_DENY;
+    question.request.timeout_seconds = call->policy->gate_timeout_seconds;
+    question.request.environment = (const char *const *)call->egress->environment;
+    question.request.client = call->socket;
+    question.news = tell;
+    question.news_data = call;
+    call->was_asked = true;
+    return egress_spend_row(call->egress, error) ? questions_ask(call->egress->questions, &question, error)
+                                                 : (Answer){.is_own = true};
+}
+
+void call_log_error(const Call *call, const GError *error)
+{
+    bool is_failure = error->code == EGRESS_FAILED;
+    g_autofree char *wish = call->request.method ? call_describe(call) : g_strdup(call->authority);
+    g_autofree char *cause = text_visible_short(
+        error->message + (g_str_has_prefix(error->message, "refused: ") ? strlen("refused: ") : 0), 600);
+    g_autofree char *summary = g_strdup_printf("%s: %s", wish, cause);
+    egress_log(call->egress,
+               (AuditEntry){.kind = "network",
+                            call->request.method ? "network.request" : "network.connect",
+                            call->authority,
+                            summary,
+                            .decision = is_failure ? NULL : "refused",
+                            .via = "gateway",
+                            .outcome = is_failure ? "failed" : NULL},
+               NULL);
+}
+
+static bool is_loopback(const char *host)
+{
+    g_autoptr(GInetAddress) address = g_inet_address_new_from_string(host);
+    return address ? g_inet_address_get_is_loopback(address) : strcmp(host, "localhost") == 0;
+}
+
+static GVariant *slots_for(const Call *call)
+{
+    GVariantBuilder slots = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("a(sssmsb)"));
+    for (guint i = 0; i < call->policy->secrets->len; i++) {
+        const char *name = ((SecretRule *)call->policy->secrets->pdata[i])->name;
+        const HeldSecret *held =
+            egress_find_secret(call->egress, name, call->request.host, call->request.port);
+        if (held)
+            g_variant_builder_add(&slots, "(sssmsb)", name, held->rule->header,
+                                  secret_placeholder(held->secret), held->rule->api,
+                                  held->rule->source == SECRET_FROM_AWS_PROFILE);
+    }
+    return g_variant_builder_end(&slots);
+}
+
+static bool describe(Call *call, GError **error)
+{
+    const NetworkRequest *request = &call->request;
+    NetworkRoute route = network_route(call->policy, request->host, request->port);
+    g_autoptr(GPtrArray) grants = egress_grants(call->egress);
+    g_auto(NetworkVerdict) tunnel =
+        network_decide(call->policy, grants, &(NetworkRequest){request->host, .port = request->port});
+    g_auto(GVariantDict) answer = G_VARIANT_DICT_INIT(NULL);
+    g_variant_dict_insert_value(&answer, "slots", slots_for(call));
+    g_variant_dict_insert(&answer, "is-service", "b", strcmp(request->host, "localhost") == 0);
+    g_variant_dict_insert(&answer, "is-local", "b", route.is_pinned && is_loopback(route.host));
+    g_variant_dict_insert(&answer, "allows-tunnel", "b", tunnel.decision == NETWORK_ALLOW);
+    if (route.certificates)
+        g_variant_dict_insert_value(&answer, "certificates",
+                                    g_variant_new_take_string(g_utf8_make_valid(route.certificates, -1)));
+    call_send(call->socket, g_variant_dict_end(&answer), -1);
+    return true;
+}
+
+static bool answer_plainly(const Call *call)
+{
+    call_send(call->socket, g_variant_new_parsed("{'was-asked': <%b>}", call->was_asked), -1);
+    return true;
+}
+
+static bool consider_request(Call *call, GError **error)
+{
+    return admit_request(call, error) &&
+           (call->request.secret ? deploy_serve(call, error) : answer_plainly(call));
+}
+
+static bool take_report(Call *call, GError **error)
+{
+    const char *untrusted_sentence = call_text(call->untrusted_question, "sentence");
+    g_autoptr(GError) report =
+        g_error_new_literal(JAIL_ERROR, call_flag(call->untrusted_question, "is-failure") ? EGRESS_FAILED : 0,
+                            untrusted_sentence ? untrusted_sentence : "");
+    call_log_error(call, report);
+    tell(report->message, call);
+    return answer_plainly(call);
+}
+
+static const struct {
+    const char *verb;
+    bool (*answer)(Call *call, GError **error);
+} verbs[] = {
+    {"describe", describe},        /* the placeholders and certificates of a destination */
+    {"request", consider_request}, /* whether this may be sent, and with which credential */
+    {"dial", dial_serve},          /* a connection, for a request that may */
+    {"report", take_report},       /* what the gateway refused or could not do */
+};
+
+static bool read_question(Call *call)
+{
+    GVariant *question = call->untrusted_question = call_receive(call->socket, NULL);
+    const char *untrusted_host = question ? call_text(question, "host") : NULL;
+    NetworkRequest *request = &call->request;
+    if (!untrusted_host || !(request->host = host_name_canonical(untrusted_host, NULL)) ||
+        !g_variant_lookup(question, "port", "q", &request->port) || request->port == 0)
+        return false;
+    request->method = call_text(question, "method");
+    request->target = call_text(question, "target");
+    request->secret = call_text(question, "secret");
+    g_variant_lookup(question, "client-port", "q", &call->client_port);
+    g_variant_lookup(question, "serial", "u", &call->serial);
+    call->authority = host_name_join(request->host, request->port);
+    return !request->method == !request->target && (request->method || !request->secret);
+}
+
+static void serve(gpointer data, gpointer unused)
+{
+    g_autofree Call *call = data;
+    const char *verb = read_question(call) ? call_text(call->untrusted_question, "verb") : NULL;
+    g_autoptr(GError) error = NULL;
+    for (size_t i = 0; i < G_N_ELEMENTS(verbs); i++)
+        if (g_strcmp0(verb, verbs[i].verb) == 0)
+            verbs[i].answer(call, &error);
+    if (error) {
+        g_autofree char *refusal = text_visible(error->message);
+        if (!call->is_quiet)
+            tell(refusal, call);
+        call_send(call->socket,
+                  g_variant_new_parsed("{'refusal': <%s>, 'is-failure': <%b>}", refusal,
+                                       error->code == EGRESS_FAILED),
+                  -1);
+    }
+    call_clear(call);
+}
+
+void calls_serve(Egress *egress, int owned_socket)
+{
+    static GThreadPool *threads;
+    if (!threads)
+        threads = g_thread_pool_new(serve, NULL, -1, FALSE, NULL);
+    if (g_atomic_int_get(&egress->call_count) >= MAX_CALLS) {
+        close(owned_socket);
+        return;
+    }
+    g_atomic_int_inc(&egress->call_count);
+    Call call = {egress_ref(egress), policy_ref(egress->policy), .socket = owned_socket};
+    g_thread_pool_push(threads, g_memdup2(&call, sizeof call), NULL);
+}

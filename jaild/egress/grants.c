@@ -1,0 +1,139 @@
+/* What the user allows or refuses while a jail runs. */
+#include "common/text.h"
+#include "common/units.h"
+#include "jaild/egress/destinations.h"
+#include "jaild/egress/state.h"
+
+static void grant_free(gpointer data)
+{
+    NetworkGrant *grant = data;
+    host_pattern_free(grant->pattern);
+    g_free(grant->origin);
+    g_free(grant);
+}
+
+static NetworkGrant *grant_copy(const NetworkGrant *grant)
+{
+    return g_memdup2(&(NetworkGrant){host_pattern_copy(grant->pattern), grant->is_refusal, grant->expires,
+                                     g_strdup(grant->origin)},
+                     sizeof(NetworkGrant));
+}
+
+GPtrArray *grants_new(void)
+{
+    return g_ptr_array_new_with_free_func(grant_free);
+}
+
+static bool has_expired(const NetworkGrant *grant)
+{
+    return grant->expires && grant->expires <= g_get_real_time();
+}
+
+GPtrArray *grants_copy_live(const Egress *egress)
+{
+    GPtrArray *live = grants_new();
+    for (guint i = 0; i < egress->grants->len; i++)
+        if (!has_expired(egress->grants->pdata[i]))
+            g_ptr_array_add(live, grant_copy(egress->grants->pdata[i]));
+    return live;
+}
+
+GPtrArray *egress_grants(Egress *egress)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&egress->lock);
+    return grants_copy_live(egress);
+}
+
+void grants_add(Egress *egress, const HostPattern *pattern, bool is_refusal, gint64 expires,
+                const char *origin)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&egress->lock);
+    /* Otherwise a longer grant would come back when a shorter one that replaced it ends. */
+    for (guint i = egress->grants->len; i-- > 0;) {
+        const NetworkGrant *earlier = egress->grants->pdata[i];
+        if ((is_refusal || !earlier->is_refusal) &&
+            g_str_equal(host_pattern_text(earlier->pattern), host_pattern_text(pattern)))
+            g_ptr_array_remove_index(egress->grants, i);
+    }
+    g_ptr_array_add(egress->grants,
+                    grant_copy(&(NetworkGrant){(HostPattern *)pattern, is_refusal, expires, (char *)origin}));
+}
+
+static bool log_order(Egress *egress, const char *operation, const HostPattern *pattern, const char *summary,
+                      const char *decision, GError **error)
+{
+    return audit_append(egress->audit,
+                        &(AuditEntry){egress->folder->name, "network", operation, host_pattern_text(pattern),
+                                      summary, .decision = decision, g_get_user_name(), "jailctl"},
+                        error) != 0;
+}
+
+bool egress_allow(Egress *egress, const HostPattern *pattern, guint64 seconds, GError **error)
+{
+    gint64 expires = seconds ? g_get_real_time() + (gint64)seconds * G_TIME_SPAN_SECOND : 0;
+    g_autofree char *duration =
+        seconds ? units_format_duration(seconds) : g_strdup("as long as the jail runs");
+    g_autofree char *summary = g_strdup_printf("Allow %s for %s", host_pattern_text(pattern), duration);
+    g_autofree char *origin = g_strdup_printf("`jailctl allow %s`", host_pattern_text(pattern));
+    if (!log_order(egress, "network.allow", pattern, summary, "allowed", error))
+        return false;
+    grants_add(egress, pattern, false, expires, origin);
+    return true;
+}
+
+/* It takes effect even if it cannot be logged. */
+bool egress_revoke(Egress *egress, const HostPattern *pattern, guint *connections_cut, GError **error)
+{
+    g_autofree char *origin = g_strdup_printf("`jailctl revoke %s`", host_pattern_text(pattern));
+    grants_add(egress, pattern, true, 0, origin);
+    *connections_cut = 0;
+    g_mutex_lock(&egress->lock);
+    GHashTableIter iter;
+    g_hash_table_iter_init(&iter, egress->destinations);
+    for (Destination *destination; g_hash_table_iter_next(&iter, NULL, (gpointer *)&destination);) {
+        if (host_pattern_covers(pattern, destination->host, destination->port)) {
+            *connections_cut += destination_cut(destination);
+            g_hash_table_iter_remove(&iter);
+        }
+    }
+    g_mutex_unlock(&egress->lock);
+    g_autofree char *summary =
+        g_strdup_printf("Revoke %s; open connections cut: %u", host_pattern_text(pattern), *connections_cut);
+    return log_order(egress, "network.revoke", pattern, summary, "refused", error);
+}
+
+static gboolean cut_unless_still_allowed(gpointer authority, gpointer value, gpointer data)
+{
+    const Egress *egress = data;
+    Destination *destination = value;
+    if (!destination->needs_grant)
+        return FALSE;
+    g_auto(NetworkVerdict) verdict =
+        network_decide(egress->policy, egress->grants,
+                       &(NetworkRequest){destination->host, destination->port, destination->method,
+                                         .target = destination->target});
+    if (verdict.decision != NETWORK_ALLOW)
+        destination_cut(destination);
+    return verdict.decision != NETWORK_ALLOW;
+}
+
+void grants_expire(Egress *egress)
+{
+    g_autoptr(GPtrArray) ended = grants_new();
+    g_mutex_lock(&egress->lock);
+    for (guint i = egress->grants->len; i-- > 0;)
+        if (has_expired(egress->grants->pdata[i]))
+            g_ptr_array_add(ended, g_ptr_array_steal_index(egress->grants, i));
+    if (ended->len > 0)
+        g_hash_table_foreach_remove(egress->destinations, cut_unless_still_allowed, egress);
+    g_mutex_unlock(&egress->lock);
+
+    for (guint i = 0; i < ended->len; i++) {
+        const char *pattern = host_pattern_text(((NetworkGrant *)ended->pdata[i])->pattern);
+        g_autofree char *summary = g_strdup_printf("The grant for %s has ended", pattern);
+        audit_append(
+            egress->audit,
+            &(AuditEntry){egress->folder->name, "network", "network.grant-end", pattern, .summary = summary},
+            NULL);
+    }
+}

@@ -1,0 +1,17 @@
+/* Sentences for the guest's process that holds a connection. HTTP has no place for "waiting for approval",
+ * and many tools hide a refusal's body, so the guest writes these to that process's standard error. Safe to
+ * use from any thread. */
+#pragma once
+
+#include "common/base.h"
+
+typedef struct News News;
+
+News *news_new(void);
+void news_free(News *news);
+
+/* Takes the guest's stream. Only the first has an effect. */
+void news_connect(News *news, int fd);
+
+/* Waits a moment for the guest's receipt, since the process may exit as soon as it has its answer. */
+void news_tell(News *news, guint16 client_port, const char *sentence);

@@ -1,0 +1,20 @@
+/* Ports of the guest's that are published on the host's loopback. Runs in the main thread. */
+#pragma once
+
+#include "jaild/control.h"
+#include "jaild/egress/egress.h"
+
+typedef struct Ports Ports;
+
+Ports *ports_new(void);
+void ports_free(Ports *ports);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Ports, ports_free)
+
+/* Listens as [HOSTPORT:]PORT says. Publishing the same again is no error. */
+bool ports_publish(Ports *ports, const char *mapping, GError **error);
+
+/* Says where connections go from now on. Both must outlive `ports`. */
+void ports_connect(Ports *ports, Control *control, Egress *egress);
+
+/* The guest's answer to the order "connect". */
+void ports_take_stream(Ports *ports, guint32 id, int fd);

@@ -1,0 +1,123 @@
+#include "jaild/egress/questions.h"
+
+#include <poll.h>
+
+#include "jaild/gate/answer.h"
+
+typedef struct {
+    gint64 id;
+    char *waiting; /* the sentence */
+    bool is_over;
+    GateResult result;
+    GError *refusal;
+} Open;
+
+struct Questions {
+    Gate *gate;
+    char *owner;
+    GMutex lock;
+    GCond changed;
+    GHashTable *open; /* subject to Open */
+};
+
+Questions *questions_new(Gate *gate, const char *owner)
+{
+    Questions *questions = g_new(Questions, 1);
+    *questions = (Questions){gate, g_strdup(owner), .open = g_hash_table_new(g_str_hash, g_str_equal)};
+    g_mutex_init(&questions->lock);
+    g_cond_init(&questions->changed);
+    return questions;
+}
+
+void questions_free(Questions *questions)
+{
+    g_hash_table_unref(questions->open);
+    g_mutex_clear(&questions->lock);
+    g_cond_clear(&questions->changed);
+    g_free(questions->owner);
+    g_free(questions);
+}
+
+static void open_clear(gpointer data)
+{
+    Open *open = data;
+    g_free(open->waiting);
+    g_clear_error(&open->refusal);
+}
+
+static bool has_left(const Question *question)
+{
+    return poll(&(struct pollfd){question->request.client, POLLRDHUP, 0}, 1, 0) > 0;
+}
+
+static Answer follow(Questions *questions, const Question *question, const Open *open, GError **error)
+{
+    question->news(open->waiting, question->news_data);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&questions->lock);
+    while (!open->is_over && !has_left(question))
+        g_cond_wait_until(&questions->changed, &questions->lock, g_get_monotonic_time() + G_TIME_SPAN_SECOND);
+    if (has_left(question)) {
+        fail(error, "withdrawn: its client left before the user answered.");
+        return (Answer){.id = open->id};
+    }
+    if (open->refusal && !open->result.is_withdrawn)
+        g_propagate_error(error, g_error_copy(open->refusal));
+    return (Answer){open->result, open->id, .is_moot = open->result.is_withdrawn};
+}
+
+static Answer lead(Questions *questions, const Question *question, Ticket *ticket, Story *story, Open *open,
+                   GError **error)
+{
+    story_say(open->waiting, story);
+    question->news(open->waiting, question->news_data);
+    g_autoptr(GError) refusal = NULL;
+    Answer answer = {gate_wait_for_choice(ticket, question->news, question->news_data, &refusal), open->id,
+                     .is_own = true};
+    question->decided(&answer, question->data);
+    if (refusal) {
+        g_prefix_error(&refusal, "request %" G_GINT64_FORMAT " (%s) is ", open->id,
+                       question->request.summary);
+        g_autoptr(GString) end = g_string_new(NULL);
+        answer_end(end, refusal);
+        story_end(story, end->str);
+        g_propagate_error(error, g_error_copy(refusal));
+    } else {
+        story_say("approved.", answer.story = story);
+    }
+
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&questions->lock);
+    g_hash_table_remove(questions->open, question->request.subject);
+    open->result = answer.result;
+    open->refusal = g_steal_pointer(&refusal);
+    open->is_over = true;
+    g_cond_broadcast(&questions->changed);
+    return answer;
+}
+
+Answer questions_ask(Questions *questions, const Question *question, GError **error)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&questions->lock);
+    Open *open = g_hash_table_lookup(questions->open, question->request.subject);
+    Ticket *ticket = NULL;
+    Story *story = NULL;
+    if (open) {
+        g_atomic_rc_box_acquire(open);
+    } else if (question->is_settled(question->data)) {
+        return (Answer){.is_moot = true};
+    } else if ((ticket = gate_open(questions->gate, &question->request, error))) {
+        open = g_atomic_rc_box_new0(Open);
+        open->id = gate_ticket_id(ticket);
+        open->waiting =
+            g_strdup_printf("waiting for approval %" G_GINT64_FORMAT ": %s. The user answers on the host.",
+                            open->id, question->request.summary);
+        story = story_begin(open->id, questions->owner, "");
+        g_hash_table_insert(questions->open, (gpointer)question->request.subject, open);
+    } else {
+        return (Answer){.is_own = true};
+    }
+    g_clear_pointer(&locker, g_mutex_locker_free);
+    Answer answer = ticket ? lead(questions, question, ticket, story, open, error)
+                           : follow(questions, question, open, error);
+    g_atomic_rc_box_release_full(open, open_clear);
+    return answer;
+}

@@ -1,0 +1,6 @@
+#pragma once
+
+#include "jaild/api/operation.h"
+
+/* Finds out what a connection of the guest's speaks, and serves it to its end. Takes `fd`. Blocks. */
+void serve_connection(int fd, const ApiRules *rules);
