@@ -7,6 +7,7 @@ enum {
     EXIT_USAGE = 2,
 };
 
+int command_allow(int argc, char **argv);
 int command_approve(int argc, char **argv);
 int command_attach(int argc, char **argv);
 int command_audit(int argc, char **argv);
@@ -14,9 +15,11 @@ int command_daemon(int argc, char **argv);
 int command_deny(int argc, char **argv);
 int command_doctor(int argc, char **argv);
 int command_exec(int argc, char **argv);
+int command_explain(int argc, char **argv);
 int command_image(int argc, char **argv);
 int command_ls(int argc, char **argv);
 int command_pending(int argc, char **argv);
+int command_revoke(int argc, char **argv);
 int command_run(int argc, char **argv);
 int command_stop(int argc, char **argv);
 int command_trust(int argc, char **argv);

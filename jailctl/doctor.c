@@ -1,4 +1,5 @@
 #include <gio/gio.h>
+#include <gnutls/x509.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -11,6 +12,7 @@
 #include "jailctl/commands.h"
 #include "jaild/policy/policy.h"
 #include "jaild/sandbox/process.h"
+#include "jaild/secrets/secret.h"
 #include "jaild/vm/kvm.h"
 
 /* Each check returns what it found, or NULL and an error that holds the fix. */
@@ -119,6 +121,45 @@ static char *check_settings(GError **error)
     return policy ? g_strdup(policy->notices->len ? policy->notices->pdata[0] : "no mistakes") : NULL;
 }
 
+/* No command is run and no keyring is opened, so this finds only what is plainly missing. */
+static char *check_secrets(GError **error)
+{
+    g_autoptr(Policy) policy = load_policy(NULL);
+    g_autoptr(Project) project = project_find(".", NULL);
+    g_autofree char *no_project = dirs_config("no-project", NULL);
+    g_auto(GStrv) environment = g_get_environ();
+    if (!policy) {
+        fail(error, "not checked, as the settings have a mistake");
+        return NULL;
+    }
+    for (guint i = 0; i < policy->secrets->len; i++) {
+        const SecretRule *rule = policy->secrets->pdata[i];
+        g_autoptr(Secret) secret = secret_open(rule, (const char *const *)environment,
+                                               project ? project->worktree : no_project, error);
+        if (!secret) {
+            g_prefix_error(error, "jails will not get [secret %s]: ", rule->name);
+            return NULL;
+        }
+    }
+    return policy->secrets->len ? g_strdup_printf("%u set up; no value was fetched", policy->secrets->len)
+                                : g_strdup("none set up");
+}
+
+static char *check_authorities(GError **error)
+{
+    gnutls_x509_trust_list_t list = NULL;
+    int count = 0;
+    if (gnutls_x509_trust_list_init(&list, 0) == 0) {
+        count = gnutls_x509_trust_list_add_system_trust(list, 0, 0);
+        gnutls_x509_trust_list_deinit(list, 1);
+    }
+    if (count > 0)
+        return g_strdup_printf("this computer trusts %d certificate authorities", count);
+    fail(error, "this computer trusts no certificate authority, so jails reach no HTTPS host: install the "
+                "package ca-certificates");
+    return NULL;
+}
+
 static char *check_image(GError **error)
 {
     g_autoptr(Policy) policy = load_policy(NULL);
@@ -172,7 +213,8 @@ static const struct {
     {"sandbox", check_sandbox, true},        {"fuse", check_fuse, true},
     {"settings", check_settings, true},      {"image", check_image, true},
     {"builder", check_image_builder, false}, {"kvm", check_kvm, false},
-    {"desktop", check_notifications, false},
+    {"desktop", check_notifications, false}, {"tls", check_authorities, false},
+    {"secrets", check_secrets, false},
 };
 
 int command_doctor(int argc, char **argv)

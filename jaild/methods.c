@@ -6,6 +6,7 @@
 
 #include "common/bus.h"
 #include "jaild/gate/story.h"
+#include "jaild/network-methods.h"
 #include "jaild/reply.h"
 
 static int client_count;
@@ -154,13 +155,22 @@ static const struct {
     void (*of_session)(Session *session, GVariant *arguments, GDBusMethodInvocation *call);
 
 } methods[] = {
-    {"Run", launch_run, NULL},     {"Exec", launch_exec, NULL},
-    {"Attach", attach, NULL},      {"Stop", stop, NULL},
-    {"List", list, NULL},          {"Pending", pending, NULL},
-    {"Decide", decide, NULL},      {"ShutDown", shut_down, NULL},
-    {"Wait", NULL, wait_for_exit}, {"Drained", NULL, note_drained},
-    {"Detach", NULL, detach},      {"Resize", NULL, resize},
+    {"Run", launch_run, NULL},
+    {"Exec", launch_exec, NULL},
+    {"Attach", attach, NULL},
+    {"Stop", stop, NULL},
+    {"List", list, NULL},
+    {"Pending", pending, NULL},
+    {"Decide", decide, NULL},
+    {"ShutDown", shut_down, NULL},
+    {"Wait", NULL, wait_for_exit},
+    {"Drained", NULL, note_drained},
+    {"Detach", NULL, detach},
+    {"Resize", NULL, resize},
     {"Signal", NULL, send_signal},
+    {"Allow", network_methods_allow, NULL},
+    {"Revoke", network_methods_revoke, NULL},
+    {"Explain", network_methods_explain, NULL},
 };
 
 static void on_call(GDBusConnection *connection, const char *sender, const char *path, const char *interface,

@@ -236,6 +236,12 @@ bool host_pattern_covers(const HostPattern *pattern, const char *host, guint16 p
            host_pattern_names(pattern, host);
 }
 
+bool host_pattern_bars(const HostPattern *pattern, const char *host, guint16 port)
+{
+    return (!pattern->port || pattern->port == port) &&
+           (strcmp(pattern->host, "*") == 0 || host_pattern_names(pattern, host));
+}
+
 size_t host_pattern_precision(const HostPattern *pattern)
 {
     size_t of_host = *pattern->host == '*' ? strlen(pattern->host) : 2 * (size_t)MAX_NAME_BYTES;

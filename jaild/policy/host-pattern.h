@@ -32,7 +32,11 @@ const char *host_pattern_text(const HostPattern *pattern);
 /* Whether it names this host and port, whatever its path. */
 bool host_pattern_covers(const HostPattern *pattern, const char *host, guint16 port);
 
-/* The same, whatever the port. A lone `*` names neither an IP address nor localhost. */
+/* As host_pattern_covers(), for a pattern that refuses. It reaches as far as it can be read to: every port
+ * unless it names one, and with a lone `*` every host. */
+bool host_pattern_bars(const HostPattern *pattern, const char *host, guint16 port);
+
+/* Whether it names this host, whatever the port. A lone `*` names neither an IP address nor localhost. */
 bool host_pattern_names(const HostPattern *pattern, const char *host);
 
 /* Its parts: the host with any wildcard; the port or 0; the path or NULL. */

@@ -36,16 +36,9 @@ G_GNUC_PRINTF(3, 4) static bool decide(Case *c, NetworkDecision decision, const 
     return true;
 }
 
-/* A refusal reaches as far as it can be read to: every port unless it names one, and with `*` every host. */
-static bool refusal_covers(const HostPattern *pattern, const char *host, guint16 port)
-{
-    return (!host_pattern_port(pattern) || host_pattern_port(pattern) == port) &&
-           (strcmp(host_pattern_host(pattern), "*") == 0 || host_pattern_names(pattern, host));
-}
-
 static bool refuses(const HostPattern *pattern, const char *host, guint16 port, const char *target)
 {
-    return refusal_covers(pattern, host, port) &&
+    return host_pattern_bars(pattern, host, port) &&
            url_path_match(host_pattern_path(pattern), target) != URL_PATH_DIFFERS;
 }
 
@@ -65,7 +58,7 @@ static const HostRule *find_whole_denial(const Policy *policy, const char *host,
 {
     for (guint i = 0; i < policy->network->deny->len; i++) {
         const HostRule *rule = policy->network->deny->pdata[i];
-        if (!host_pattern_path(rule->pattern) && refusal_covers(rule->pattern, host, port))
+        if (!host_pattern_path(rule->pattern) && host_pattern_bars(rule->pattern, host, port))
             return rule;
     }
     return NULL;
@@ -327,7 +320,7 @@ static bool is_named(const Policy *policy, const GPtrArray *grants, const char *
         if (!grant->is_refusal && host_pattern_covers(grant->pattern, address, port))
             return true;
         if (grant->is_refusal && !host_pattern_path(grant->pattern) &&
-            refusal_covers(grant->pattern, address, port))
+            host_pattern_bars(grant->pattern, address, port))
             return false;
     }
     for (guint i = 0; i < policy->secrets->len; i++) {

@@ -385,7 +385,9 @@ PathClass path_rules_classify(const PathRules *rules, const char *path)
 static bool describe(const Rule *rule, PathRuleInfo *info)
 {
     if (rule)
-        *info = (PathRuleInfo){rule->kind, kind_words[rule->kind], rule->pattern, rule->origin};
+        *info = (PathRuleInfo){rule->kind,
+                               rule->kind == PATH_RULE_CONCEAL ? "always hide" : kind_words[rule->kind],
+                               rule->pattern, rule->origin};
     return rule != NULL;
 }
 

@@ -68,7 +68,7 @@ bool path_rules_leads_to_special(const PathRules *rules, const char *path);
 /* Its text is borrowed from the rules. */
 typedef struct {
     PathRuleKind kind;
-    const char *word; /* its kind, as in a file of rules */
+    const char *word; /* its kind, for people */
     const char *pattern;
     const char *origin; /* or NULL */
 } PathRuleInfo;

@@ -107,6 +107,11 @@ char *word_api(const char *untrusted_word, GError **error)
     return shipped_name(SHIPPED_API, "API", untrusted_word, untrusted_word, error);
 }
 
+char *word_agent(const char *untrusted_word, GError **error)
+{
+    return shipped_name(SHIPPED_AGENT, "agent", untrusted_word, untrusted_word, error);
+}
+
 char *word_hosts(const char *untrusted_word, GError **error)
 {
     g_autoptr(HostPattern) pattern = parse_pattern(untrusted_word, error);

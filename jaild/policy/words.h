@@ -20,3 +20,4 @@ char *word_header(const char *untrusted_word, GError **error);
 char *word_prefix(const char *untrusted_word, GError **error);
 char *word_aws_profile(const char *untrusted_word, GError **error);
 char *word_api(const char *untrusted_word, GError **error);
+char *word_agent(const char *untrusted_word, GError **error);

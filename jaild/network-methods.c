@@ -1,0 +1,81 @@
+#include "jaild/network-methods.h"
+
+#include "jaild/egress/egress.h"
+#include "jaild/explain/explain.h"
+#include "jaild/reply.h"
+
+static Jail *find_jail(GVariant *arguments, GError **error)
+{
+    Jail *jail = launch_find_jail(arguments, error);
+    if (jail && jail_is_stopping(jail)) {
+        fail(error, "the jail %s is ending", jail_folder(jail)->name);
+        return NULL;
+    }
+    return jail;
+}
+
+static HostPattern *find_pattern(GVariant *arguments, GError **error)
+{
+    const char *host = "";
+    g_variant_lookup(arguments, "host", "^&ay", &host);
+    return host_pattern_parse(host, error);
+}
+
+void network_methods_allow(Services *services, GVariant *arguments, GDBusMethodInvocation *call)
+{
+    guint64 seconds = 0;
+    g_variant_lookup(arguments, "seconds", "t", &seconds);
+    g_autoptr(GError) error = NULL;
+    Jail *jail = find_jail(arguments, &error);
+    g_autoptr(HostPattern) pattern = jail ? find_pattern(arguments, &error) : NULL;
+    if (pattern && network_check_grant(egress_policy(jail_egress(jail)), pattern, &error) &&
+        egress_allow(jail_egress(jail), pattern, seconds, &error))
+        reply(call, g_variant_new_parsed("{'name': <%s>}", jail_folder(jail)->name));
+    else
+        reply_error(call, error->message);
+}
+
+void network_methods_revoke(Services *services, GVariant *arguments, GDBusMethodInvocation *call)
+{
+    guint cut = 0;
+    g_autoptr(GError) error = NULL;
+    Jail *jail = find_jail(arguments, &error);
+    g_autoptr(HostPattern) pattern = jail ? find_pattern(arguments, &error) : NULL;
+    if (pattern && egress_revoke(jail_egress(jail), pattern, &cut, &error))
+        reply(call, g_variant_new_parsed("{'name': <%s>, 'cut': <%u>}", jail_folder(jail)->name, cut));
+    else
+        reply_error(call, error->message);
+}
+
+static bool is_running(const Jail *jail)
+{
+    g_autoptr(GVariant) description = g_variant_ref_sink(jail_describe(jail));
+    const char *state = NULL;
+    return g_variant_lookup(description, "state", "&s", &state) && g_str_equal(state, "running");
+}
+
+void network_methods_explain(Services *services, GVariant *arguments, GDBusMethodInvocation *call)
+{
+    /* While a jail starts, another thread is still adding to its path rules. */
+    Jail *jail = launch_find_jail(arguments, NULL);
+    if (!jail || !is_running(jail)) {
+        reply(call, NULL);
+        return;
+    }
+    Question question = {.url = NULL};
+    g_variant_lookup(arguments, "url", "^&ay", &question.url);
+    g_variant_lookup(arguments, "method", "^&ay", &question.method);
+    g_variant_lookup(arguments, "path", "^&ay", &question.path);
+    g_autoptr(GPtrArray) grants = egress_grants(jail_egress(jail));
+    Explained explained = {egress_policy(jail_egress(jail)), jail_policy(jail)->paths, grants};
+    g_autoptr(GError) error = NULL;
+    JsonArray *rows = explain(&explained, &question, &error);
+    if (!rows) {
+        reply_error(call, error->message);
+        return;
+    }
+    g_autoptr(JsonNode) node = json_node_new(JSON_NODE_ARRAY);
+    json_node_take_array(node, rows);
+    g_autofree char *json = json_to_string(node, FALSE);
+    reply(call, g_variant_new_parsed("{'name': <%s>, 'json': <%s>}", jail_folder(jail)->name, json));
+}
