@@ -3,21 +3,12 @@
 #include <string.h>
 
 #include "jaild/api/bounded-json.h"
-#include "jaild/api/target.h"
+#include "jaild/api/fields.h"
 #include "jaild/api/wildcard.h"
 
-#define MAX_FIELDS 10000
-#define MAX_VALUE_BYTES ((size_t)2048)
+#define MULTIPART_TYPE "multipart/form-data*"
+#define KUBERNETES_TYPE "application/vnd.kubernetes.protobuf*"
 #define MAX_TEXT_BYTES ((size_t)128 * 1024)
-#define MAX_XML_BYTES ((size_t)2 * 1024 * 1024)
-#define MAX_XML_DEPTH 32
-
-/* A form's fields, a multipart form's parts, or the elements of XML. */
-typedef struct {
-    GPtrArray *items; /* a name, then its value; NULL until parsed */
-    size_t bytes;
-    bool unsure;
-} Fields;
 
 struct Body {
     const Head *head;
@@ -93,116 +84,6 @@ char *body_text(Body *body)
     return g_strndup(body->bytes, body->size);
 }
 
-/* Takes both. False when there are too many. */
-static bool add_field(Fields *fields, char *name, char *value)
-{
-    g_ptr_array_add(fields->items, name);
-    g_ptr_array_add(fields->items, value);
-    fields->bytes += strlen(name) + strlen(value);
-    bool full = fields->items->len > 2 * MAX_FIELDS || fields->bytes > MAX_XML_BYTES;
-    fields->unsure |= full;
-    return !full;
-}
-
-static void parse_form(const Body *body, Fields *fields)
-{
-    g_auto(Pairs) pairs = pairs_of(body->bytes, body->size);
-    while (pairs_next(&pairs))
-        if (!add_field(fields, g_steal_pointer(&pairs.name),
-                       target_decode(pairs.raw_value, MIN(pairs.raw_length, MAX_VALUE_BYTES), true)))
-            return;
-}
-
-static char *quoted_after(const char *text, const char *lead)
-{
-    const char *at = strstr(text, lead);
-    return at ? g_strndup(at + strlen(lead), strcspn(at + strlen(lead), "\"")) : NULL;
-}
-
-static bool add_part(Fields *fields, const char *start, size_t size)
-{
-    const char *blank = memmem(start, MIN(size, MAX_VALUE_BYTES), "\r\n\r\n", 4);
-    if (!blank)
-        return false;
-    g_autofree char *headers = g_strndup(start, (gsize)(blank - start));
-    char *name = quoted_after(headers, "; name=\"");
-    if (!name)
-        return false;
-    char *file = quoted_after(headers, "; filename=\"");
-    size_t length = size - (size_t)(blank + 4 - start);
-    return add_field(fields, name, file ? file : g_strndup(blank + 4, MIN(length, MAX_VALUE_BYTES)));
-}
-
-static bool parse_multipart(const Body *body, Fields *fields)
-{
-    const char *named = strstr(head_get(body->head, "Content-Type"), "boundary=");
-    if (!named || body_has_type(body, "*boundary*boundary*"))
-        return false;
-    named += strlen("boundary=");
-    named += *named == '"';
-    g_autofree char *mark = g_strdup_printf("\r\n--%.*s", (int)strcspn(named, "\";"), named);
-    const char *end = body->bytes + body->size;
-    const char *at = memmem(body->bytes, body->size, mark + 2, strlen(mark) - 2);
-    if (!at)
-        return false;
-    for (at += strlen(mark) - 2; end - at < 2 || memcmp(at, "--", 2) != 0;) {
-        const char *next = memmem(at, (size_t)(end - at), mark, strlen(mark));
-        if (!next || !add_part(fields, at, (size_t)(next - at)))
-            return false;
-        at = next + strlen(mark);
-    }
-    return true;
-}
-
-typedef struct {
-    Fields *fields;
-    GString *text;
-    int depth;
-} XmlReader;
-
-static void xml_open(GMarkupParseContext *context, const char *name, const char **attributes,
-                     const char **values, gpointer data, GError **error)
-{
-    XmlReader *reader = data;
-    g_string_truncate(reader->text, 0);
-    if (++reader->depth > MAX_XML_DEPTH)
-        fail(error, "The XML is nested too deeply.");
-}
-
-static void xml_close(GMarkupParseContext *context, const char *name, gpointer data, GError **error)
-{
-    XmlReader *reader = data;
-    const char *colon = strchr(name, ':');
-    reader->depth--;
-    if (!add_field(reader->fields, g_strdup(colon ? colon + 1 : name), g_strdup(reader->text->str)))
-        fail(error, "The XML has too many elements.");
-    g_string_truncate(reader->text, 0);
-}
-
-static void xml_text(GMarkupParseContext *context, const char *text, gsize size, gpointer data,
-                     GError **error)
-{
-    g_string_append_len(((XmlReader *)data)->text, text, (gssize)size);
-}
-
-static bool parse_xml(const Body *body, Fields *fields)
-{
-    static const GMarkupParser parser = {
-        .start_element = xml_open, .end_element = xml_close, .text = xml_text};
-    /* GMarkup keeps an element's attributes on the stack. */
-    guint attributes = 0;
-    for (size_t i = 0; i < MIN(body->size, MAX_XML_BYTES); i++)
-        attributes += body->bytes[i] == '=';
-    if (body->size > MAX_XML_BYTES || attributes > MAX_FIELDS)
-        return false;
-    g_autoptr(GString) text = g_string_new(NULL);
-    XmlReader reader = {fields, text, 0};
-    g_autoptr(GMarkupParseContext) context =
-        g_markup_parse_context_new(&parser, G_MARKUP_TREAT_CDATA_AS_TEXT, &reader, NULL);
-    return g_markup_parse_context_parse(context, body->bytes, (gssize)body->size, NULL) &&
-           g_markup_parse_context_end_parse(context, NULL);
-}
-
 static bool first_use(Fields *fields)
 {
     if (fields->items)
@@ -226,8 +107,18 @@ void body_lookup_as_form(Body *body, const char *pattern, Values *values)
         return;
     }
     if (first_use(&body->form))
-        parse_form(body, &body->form);
+        body->form.unsure = !fields_read_form(&body->form, body->bytes, body->size);
     add_matching(&body->form, pattern, values);
+}
+
+static bool read_other(Body *body)
+{
+    if (body_has_type(body, MULTIPART_TYPE))
+        return fields_read_multipart(&body->other, head_get(body->head, "Content-Type"), body->bytes,
+                                     body->size);
+    if (body_has_type(body, KUBERNETES_TYPE))
+        return fields_read_kubernetes(&body->other, body->bytes, body->size);
+    return fields_read_xml(&body->other, body->bytes, body->size);
 }
 
 void body_lookup(Body *body, const char *path, Values *values)
@@ -238,10 +129,9 @@ void body_lookup(Body *body, const char *path, Values *values)
     }
     if (!body->size)
         return;
-    bool is_multipart = body_has_type(body, "multipart/form-data*");
-    if (is_multipart || body->bytes[0] == '<') {
-        if (first_use(&body->other) && !(is_multipart ? parse_multipart : parse_xml)(body, &body->other))
-            body->other.unsure = true;
+    if (body_has_type(body, MULTIPART_TYPE "|" KUBERNETES_TYPE) || body->bytes[0] == '<') {
+        if (first_use(&body->other))
+            body->other.unsure = !read_other(body);
         add_matching(&body->other, path, values);
     } else if (body_json(body)) {
         values_add_json(values, body->json, path);

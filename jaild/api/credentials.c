@@ -238,9 +238,8 @@ bool credentials_inject(const CredentialSlot *slot, const Credential *credential
                     slot->name);
     head_set(head, header, value);
     g_ptr_array_add(spellings, g_strdup(credential->token));
-    if (!strstr(value, credential->token))
-        g_ptr_array_add(spellings, g_strdup(after_scheme(value)));
-    else if (strlen(credential->token) < SCRUBBER_MIN_BYTES)
+    /* Alone it is too short to look for, but with its scheme or user it may not be. */
+    if (strlen(credential->token) < SCRUBBER_MIN_BYTES)
         g_ptr_array_add(spellings, g_steal_pointer(&value));
     return true;
 }

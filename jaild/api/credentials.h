@@ -28,7 +28,8 @@ bool credentials_find(const GPtrArray *slots, const Head *head, const Credential
 bool credentials_check(const CredentialSlot *slot, const Head *head, bool *needs_body, GError **error);
 
 /* Swaps the placeholder, or signs the request again as of `now`. `body` is NULL if it is streamed. Appends to
- * `spellings` (of char *) each form in which a server might send the credential back. */
+ * `spellings` (of char *) each form in which a server might send the credential back. They are the same for
+ * each request, so the caller can gather them; the scrubber works out their encodings. */
 bool credentials_inject(const CredentialSlot *slot, const Credential *credential, Head *head, GBytes *body,
                         GDateTime *now, GPtrArray *spellings, GError **error);
 

@@ -10,7 +10,7 @@
 #define MAX_DEPTH 32
 #define MAX_CALLS 200
 #define MAX_ARGUMENT_VALUES 10000
-#define MAX_VARIABLE_USES 1000
+#define MAX_VARIABLE_USES 400
 
 typedef struct {
     GPtrArray *calls;

@@ -178,12 +178,8 @@ static bool append_value(GString *out, const Match *match, char *reference, size
         *mark = '\0';
     g_auto(Values) values = look_up(match, reference);
     *exact &= !values.unsure && values.count <= 1;
-    if (values.count && g_str_equal(filter, "count")) {
-        g_string_append_printf(out, "%s%u", values.unsure ? "at least " : "", values.count);
-        return true;
-    }
     bool as_words = g_str_equal(filter, "words");
-    guint shown = MIN(values.count, as_words ? MAX_WORDS : MAX_LISTED);
+    guint shown = MIN(values.items->len, as_words ? MAX_WORDS : MAX_LISTED);
     for (guint i = 0; i < shown; i++) {
         char *untrusted_item = values.items->pdata[i];
         if (g_str_equal(filter, "folder"))
@@ -193,7 +189,7 @@ static bool append_value(GString *out, const Match *match, char *reference, size
         g_string_append_printf(out, "%s%s", !i ? "" : as_words ? " " : ", ", item);
     }
     if (values.count > shown)
-        g_string_append_printf(out, " and %u more", values.count - shown);
+        g_string_append_printf(out, " and %u%s more", values.count - shown, values.unsure ? " or" : "");
     return shown > 0;
 }
 

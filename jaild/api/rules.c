@@ -109,8 +109,7 @@ static bool read_template(const char *text, const char **template, GError **erro
             sound &= !in_braces && in_brackets == (*at == ']');
             in_brackets = !in_brackets;
         } else if (*at == '>' && in_braces) {
-            sound &= g_str_has_prefix(at, ">folder}") || g_str_has_prefix(at, ">words}") ||
-                     g_str_has_prefix(at, ">count}");
+            sound &= g_str_has_prefix(at, ">folder}") || g_str_has_prefix(at, ">words}");
         }
     }
     *template = text;

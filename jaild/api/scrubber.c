@@ -5,9 +5,17 @@
 #include "jaild/api/withholder.h"
 
 #define SLICE_BYTES ((size_t)64 * 1024)
+#define MAX_ANCHOR_BYTES ((size_t)128) /* memmem is several times slower past 256 */
+
+/* No escaping changes letters and digits, so one search for a run of them rules out all forms of a text. */
+typedef struct {
+    char *text;
+    guint first_needle, end_needle;
+} Anchor;
 
 struct Scrubber {
     GPtrArray *needles;     /* of char * */
+    GArray *anchors;        /* of Anchor */
     Withholder *withholder; /* or NULL */
     /* What is held back, as it came and as it will go: one credential's end can be another's start. */
     GByteArray *held, *held_clean;
@@ -18,6 +26,14 @@ static void add_needle(Scrubber *scrubber, const char *needle)
     if (strlen(needle) >= SCRUBBER_MIN_BYTES &&
         !g_ptr_array_find_with_equal_func(scrubber->needles, needle, g_str_equal, NULL))
         g_ptr_array_add(scrubber->needles, g_strdup(needle));
+}
+
+static void append_escape(GString *out, const char *lead, guchar byte, bool lower_case)
+{
+    const char *digits = lower_case ? "0123456789abcdef" : "0123456789ABCDEF";
+    g_string_append(out, lead);
+    g_string_append_c(out, digits[byte >> 4]);
+    g_string_append_c(out, digits[byte & 0xf]);
 }
 
 /* Encoders differ in what they escape, and in the case of their digits. */
@@ -47,10 +63,40 @@ static void add_escaped(Scrubber *scrubber, const char *text)
             else if (strchr(styles[i / 2].backslashed, *at))
                 g_string_append_c(g_string_append_c(escaped, '\\'), *at);
             else
-                g_string_append_printf(escaped, i % 2 ? "%s%02x" : "%s%02X", styles[i / 2].lead, (guchar)*at);
+                append_escape(escaped, styles[i / 2].lead, (guchar)*at, i % 2);
         }
         add_needle(scrubber, escaped->str);
     }
+}
+
+static char *longest_run(const char *text)
+{
+    const char *best = text;
+    size_t longest = 0, run = 0;
+    for (const char *at = text; *at && longest < MAX_ANCHOR_BYTES; at++) {
+        run = g_ascii_isalnum(*at) ? run + 1 : 0;
+        if (run > longest) {
+            longest = run;
+            best = at + 1 - run;
+        }
+    }
+    return g_strndup(best, longest);
+}
+
+static void add_forms(Scrubber *scrubber, const char *text)
+{
+    Anchor anchor = {.text = longest_run(text), .first_needle = scrubber->needles->len};
+    g_autofree char *url_safe = g_strdelimit(g_strdelimit(g_strdup(text), "+", '-'), "/", '_');
+    add_needle(scrubber, text);
+    add_needle(scrubber, url_safe);
+    add_escaped(scrubber, text);
+    anchor.end_needle = scrubber->needles->len;
+    g_array_append_val(scrubber->anchors, anchor);
+}
+
+static void anchor_clear(gpointer anchor)
+{
+    g_free(((Anchor *)anchor)->text);
 }
 
 /* Inside longer base64, the text can start at any of three bytes. The digits at its ends depend on their
@@ -62,24 +108,22 @@ static void add_base64(Scrubber *scrubber, const char *text)
         size_t length = strlen(shifted);
         g_autofree char *encoded = g_base64_encode((guchar *)shifted, length);
         encoded[length * 8 / 6] = '\0';
-        char *own = encoded + (shift * 8 + 5) / 6;
-        add_escaped(scrubber, own);
-        add_needle(scrubber, g_strdelimit(g_strdelimit(own, "+", '-'), "/", '_'));
+        add_forms(scrubber, encoded + (shift * 8 + 5) / 6);
     }
 }
 
 Scrubber *scrubber_new(const GPtrArray *spellings, const char *const *withheld)
 {
     Scrubber *scrubber = g_new(Scrubber, 1);
-    *scrubber = (Scrubber){g_ptr_array_new_with_free_func(g_free),
+    *scrubber = (Scrubber){g_ptr_array_new_with_free_func(g_free), g_array_new(FALSE, FALSE, sizeof(Anchor)),
                            withheld && *withheld ? withholder_new(withheld) : NULL, g_byte_array_new(),
                            g_byte_array_new()};
+    g_array_set_clear_func(scrubber->anchors, anchor_clear);
     for (guint i = 0; spellings && i < spellings->len; i++) {
         const char *spelling = spellings->pdata[i];
         if (strlen(spelling) < SCRUBBER_MIN_BYTES)
             continue;
-        add_needle(scrubber, spelling);
-        add_escaped(scrubber, spelling);
+        add_forms(scrubber, spelling);
         add_base64(scrubber, spelling);
     }
     return scrubber;
@@ -88,20 +132,28 @@ Scrubber *scrubber_new(const GPtrArray *spellings, const char *const *withheld)
 void scrubber_free(Scrubber *scrubber)
 {
     g_ptr_array_unref(scrubber->needles);
+    g_array_unref(scrubber->anchors);
     g_clear_pointer(&scrubber->withholder, withholder_free);
     g_byte_array_unref(scrubber->held);
     g_byte_array_unref(scrubber->held_clean);
     g_free(scrubber);
 }
 
+static void mask_needle(const char *needle, const guint8 *bytes, size_t length, guint8 *clean)
+{
+    size_t size = strlen(needle);
+    for (const guint8 *at = bytes; (at = memmem(at, length - (size_t)(at - bytes), needle, size)); at++)
+        memset(clean + (at - bytes), '*', size);
+}
+
 /* Overwrites in `clean` what it finds in `bytes`. */
 static void mask(const Scrubber *scrubber, const guint8 *bytes, size_t length, guint8 *clean)
 {
-    for (guint i = 0; i < scrubber->needles->len; i++) {
-        const char *needle = scrubber->needles->pdata[i];
-        size_t size = strlen(needle);
-        for (const guint8 *at = bytes; (at = memmem(at, length - (size_t)(at - bytes), needle, size)); at++)
-            memset(clean + (at - bytes), '*', size);
+    for (guint i = 0; i < scrubber->anchors->len; i++) {
+        const Anchor *anchor = &g_array_index(scrubber->anchors, Anchor, i);
+        if (memmem(bytes, length, anchor->text, strlen(anchor->text)))
+            for (guint j = anchor->first_needle; j < anchor->end_needle; j++)
+                mask_needle(scrubber->needles->pdata[j], bytes, length, clean);
     }
 }
 

@@ -246,8 +246,6 @@ bool sigv4_sign(const Credential *credential, Head *head, GBytes *body, GDateTim
     head_set(head, "Authorization", value);
 
     g_ptr_array_add(spellings, g_strdup(credential->token));
-    /* With the signature, which S3 quotes in an error, the request could be sent again. */
-    g_ptr_array_add(spellings, g_steal_pointer(&signature));
     if (strlen(credential->aws_key_id) >= GENERATED_KEY_ID_BYTES)
         g_ptr_array_add(spellings, g_strdup(credential->aws_key_id));
     return true;

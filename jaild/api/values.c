@@ -6,6 +6,7 @@
 #include "jaild/api/wildcard.h"
 
 #define MAX_ITEMS 1000
+#define MAX_BYTES ((size_t)1024 * 1024)
 
 Values values_none(void)
 {
@@ -19,7 +20,8 @@ void values_clear(Values *values)
 
 void values_take(Values *values, char *untrusted_item)
 {
-    if (values->count++ < MAX_ITEMS) {
+    values->bytes += strlen(untrusted_item);
+    if (values->count++ < MAX_ITEMS && values->bytes <= MAX_BYTES) {
         g_ptr_array_add(values->items, untrusted_item);
     } else {
         values->unsure = true;
@@ -56,7 +58,7 @@ static void add_members(Values *values, JsonObject *object, const char *path)
 /* It recurses no deeper than the parsers let a tree grow. */
 void values_add_json(Values *values, JsonNode *node, const char *path)
 {
-    if (values->count > MAX_ITEMS)
+    if (values->count > values->items->len)
         return;
     if (JSON_NODE_HOLDS_ARRAY(node)) {
         JsonArray *array = json_node_get_array(node);

@@ -6,8 +6,9 @@
 #include "common/base.h"
 
 typedef struct {
-    GPtrArray *items; /* of char *, from the guest; only the first thousand */
+    GPtrArray *items; /* of char *, from the guest; only the first thousand, or megabyte */
     guint count;
+    size_t bytes;
     bool unsure; /* a server might see other values than these */
 } Values;
 

@@ -71,6 +71,21 @@ static void kubernetes(void **state)
          "Delete all Kubernetes pods in namespace shop that match app=web"});
 }
 
+static void a_name_is_read_from_protobuf(void **state)
+{
+    static const char bytes[] = "k8s\0\n\4\n\2v1\22\13\n\11\n\3web\22\0\70\0\32\0";
+    g_autoptr(Head) head = request_from_text(
+        "POST " CORE "/configmaps\nContent-Type: application/vnd.kubernetes.protobuf\n\n", NULL);
+    for (size_t size = 0; size < sizeof bytes; size++) {
+        g_autoptr(GBytes) body = g_bytes_new(bytes, size);
+        g_autoptr(Operation) operation =
+            operation_classify(shipped_rules(), &(ApiRequest){"k.test", 443, NULL, head, body});
+        assert_string_equal(operation->summary, size < sizeof bytes - 3
+                                                    ? "Create Kubernetes configmap shop/(unknown)"
+                                                    : "Create Kubernetes configmap shop/web");
+    }
+}
+
 static void the_shape_of_kubernetes_only_makes_things_graver(void **state)
 {
     CHECK_OPERATIONS(
@@ -166,6 +181,7 @@ int main(void)
         cmocka_unit_test(github),
         cmocka_unit_test(kubernetes),
         cmocka_unit_test(the_shape_of_kubernetes_only_makes_things_graver),
+        cmocka_unit_test(a_name_is_read_from_protobuf),
         cmocka_unit_test(registries),
         cmocka_unit_test(models),
         cmocka_unit_test(unknown_apis),

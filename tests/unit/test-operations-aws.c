@@ -28,7 +28,7 @@ static void s3_is_told_in_buckets_and_keys(void **state)
         {"DELETE " BUCKET "/?policy", EFFECT_DELETE},
         {"POST " BUCKET "/?delete\n\n<Delete xmlns=\"x\"><Object><Key>a&amp;b</Key></Object>"
          "<Object><Key>d<!-- -->b<![CDATA[.dump]]></Key></Object></Delete>",
-         EFFECT_DELETE, "Delete 2 from S3 bucket shop-prod: a&b, db.dump"},
+         EFFECT_DELETE, "Delete S3 objects from shop-prod: a&b, db.dump"},
         {"POST " BUCKET "/key?uploads&%64elete\n\nx", EFFECT_DELETE}, {"GET " BUCKET "/a/b", EFFECT_READ},
         {"GET " BUCKET "/?list-type=2&prefix=a%2F", EFFECT_READ}, {"HEAD " BUCKET "/a//b%2Fc", EFFECT_READ},
         {"GET " BUCKET "/?session", EFFECT_FORBIDDEN},

@@ -31,7 +31,7 @@ static void expect_signature(const Credential *key, const char *request, const c
     const char *authorization = head_get(head, "Authorization");
     assert_string_equal(strrchr(authorization, '=') + 1, signature);
     assert_non_null(strstr(authorization, key->aws_key_id));
-    assert_true(g_ptr_array_find_with_equal_func(spellings, signature, g_str_equal, NULL));
+    assert_false(g_ptr_array_find_with_equal_func(spellings, signature, g_str_equal, NULL));
     assert_true(g_ptr_array_find_with_equal_func(spellings, key->token, g_str_equal, NULL));
     assert_int_equal(head_count(head, "X-Amz-Security-Token"), key->aws_session_token != NULL);
 }
