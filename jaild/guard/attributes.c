@@ -35,12 +35,12 @@ int attributes_get(View *view, const Node *node, struct stat *shown)
 static int set_size(View *view, Node *node, OpenFile *file, off_t size)
 {
     if (file && (file->writable || file->rewrite))
-        return content_truncate(view, file, size);
+        return content_truncate(file, size);
     OpenFile *opened = NULL;
     int result = content_open(view, node, O_WRONLY, &opened);
     if (result < 0)
         return result;
-    result = content_truncate(view, opened, size);
+    result = content_truncate(opened, size);
     content_close(view, opened);
     return result;
 }

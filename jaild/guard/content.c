@@ -46,21 +46,25 @@ int content_open(View *view, Node *node, int flags, OpenFile **file)
     if (fd < 0)
         return -errno;
     if (empties)
-        quota_adjust(view->quota, quota_content_size(fd) - before);
+        quota_adjust(node_id(node)->store->quota, quota_content_size(fd) - before);
     *file = content_adopt(view, node, fd, host_flags);
     if (rewrites)
         (*file)->rewrite = g_new0(Rewrite, 1);
     return 0;
 }
 
-/* Settles a change to a file that took `before` bytes, for which `reserved` more were set aside. */
-static void settle(View *view, const OpenFile *file, gint64 before, gint64 reserved)
+static Quota *quota_of(const OpenFile *file)
 {
-    quota_adjust(view->quota, quota_content_size(file->fd) - before - reserved);
+    return node_id(file->node)->store->quota;
 }
 
-int content_write(View *view, OpenFile *file, const char *untrusted_bytes, size_t length, off_t offset,
-                  bool append)
+/* Settles a change to a file that took `before` bytes, for which `reserved` more were set aside. */
+static void settle(const OpenFile *file, gint64 before, gint64 reserved)
+{
+    quota_adjust(quota_of(file), quota_content_size(file->fd) - before - reserved);
+}
+
+int content_write(OpenFile *file, const char *untrusted_bytes, size_t length, off_t offset, bool append)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(node_content_lock(file->node));
     if (file->rewrite) {
@@ -68,22 +72,22 @@ int content_write(View *view, OpenFile *file, const char *untrusted_bytes, size_
         return verdict < 0 ? verdict : (int)length;
     }
     gint64 reserved = quota_range_size(offset, length);
-    int result = quota_reserve(view->quota, file->fd, reserved);
+    int result = quota_reserve(quota_of(file), file->fd, reserved);
     /* Overwriting takes no room, so it goes on when there is none. */
     if (result == -ENOSPC && !append && lseek(file->fd, offset, SEEK_HOLE) - offset >= (off_t)length) {
         reserved = 0;
-        result = quota_reserve(view->quota, file->fd, reserved);
+        result = quota_reserve(quota_of(file), file->fd, reserved);
     }
     if (result < 0)
         return result;
     gint64 before = quota_content_size(file->fd);
     struct iovec bytes = {(char *)untrusted_bytes, length};
     result = or_errno(pwritev2(file->fd, &bytes, 1, offset, append ? RWF_APPEND : 0));
-    settle(view, file, before, reserved);
+    settle(file, before, reserved);
     return result;
 }
 
-int content_allocate(View *view, OpenFile *file, int mode, off_t offset, off_t length)
+int content_allocate(OpenFile *file, int mode, off_t offset, off_t length)
 {
     if (mode & ~(FALLOC_FL_KEEP_SIZE | FALLOC_FL_PUNCH_HOLE | FALLOC_FL_ZERO_RANGE))
         return -EOPNOTSUPP;
@@ -91,23 +95,23 @@ int content_allocate(View *view, OpenFile *file, int mode, off_t offset, off_t l
         return -EPERM;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(node_content_lock(file->node));
     gint64 reserved = mode & FALLOC_FL_PUNCH_HOLE ? 0 : quota_range_size(offset, length);
-    int result = reserved ? quota_reserve(view->quota, file->fd, reserved) : 0;
+    int result = reserved ? quota_reserve(quota_of(file), file->fd, reserved) : 0;
     if (result < 0)
         return result;
     gint64 before = quota_content_size(file->fd);
     result = or_errno(fallocate(file->fd, mode, offset, length));
-    settle(view, file, before, reserved);
+    settle(file, before, reserved);
     return result;
 }
 
-int content_truncate(View *view, OpenFile *file, off_t size)
+int content_truncate(OpenFile *file, off_t size)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(node_content_lock(file->node));
     if (file->rewrite)
         return rewrite_truncate(file->rewrite, file->fd, size);
     gint64 before = quota_content_size(file->fd);
     int result = or_errno(ftruncate(file->fd, size));
-    settle(view, file, before, 0);
+    settle(file, before, 0);
     return result;
 }
 

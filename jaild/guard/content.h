@@ -11,10 +11,9 @@ OpenFile *content_adopt(View *view, Node *node, int fd, int flags);
 void content_close(View *view, OpenFile *file);
 
 /* Returns the number of bytes written. */
-int content_write(View *view, OpenFile *file, const char *untrusted_bytes, size_t length, off_t offset,
-                  bool append);
-int content_allocate(View *view, OpenFile *file, int mode, off_t offset, off_t length);
-int content_truncate(View *view, OpenFile *file, off_t size);
+int content_write(OpenFile *file, const char *untrusted_bytes, size_t length, off_t offset, bool append);
+int content_allocate(OpenFile *file, int mode, off_t offset, off_t length);
+int content_truncate(OpenFile *file, off_t size);
 
 /* The verdict on what has been written, for close(). */
 int content_flush(OpenFile *file);

@@ -9,8 +9,8 @@
 typedef struct {
     int mount_socket;
     char *worktree, *shadow, *rules;
-    gint64 quota;
-    GStrv read_only;
+    gint64 quota, bound;
+    GStrv read_only, bounded;
 } Options;
 
 static void options_clear(Options *options)
@@ -19,6 +19,7 @@ static void options_clear(Options *options)
     g_free(options->shadow);
     g_free(options->rules);
     g_strfreev(options->read_only);
+    g_strfreev(options->bounded);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Options, options_clear)
 
@@ -33,6 +34,9 @@ static bool parse_options(int argc, char **argv, Options *options, GError **erro
         {"quota", 0, 0, G_OPTION_ARG_INT64, &options->quota, "How much the guest may add", "BYTES"},
         {"read-only", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options->read_only, "Another folder to show",
          "NAME=DIR"},
+        {"bounded", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options->bounded, "Another, which is writable",
+         "NAME=DIR"},
+        {"bound", 0, 0, G_OPTION_ARG_INT64, &options->bound, "How much each of those may hold", "BYTES"},
         {0},
     };
     g_autoptr(GOptionContext) context = g_option_context_new(NULL);
@@ -65,10 +69,15 @@ static bool run(int argc, char **argv, GError **error)
     if (!parse_options(argc, argv, &options, error))
         return false;
     prepare_process();
-    g_autoptr(View) view =
-        view_new(options.worktree, options.shadow, options.read_only, options.rules, options.quota, error);
+    g_autoptr(View) view = view_new(options.worktree, options.shadow, options.rules, options.quota, error);
     if (!view)
         return false;
+    for (char **setting = options.read_only; setting && *setting; setting++)
+        if (!view_add_read_only(view, *setting, error))
+            return false;
+    for (char **setting = options.bounded; setting && *setting; setting++)
+        if (!view_add_bounded(view, *setting, options.bound, error))
+            return false;
     if (access(store_descriptor_path(view->worktree->fd).text, F_OK) < 0)
         return fail_errno(error, "cannot reach open files through /proc");
 

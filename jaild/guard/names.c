@@ -82,13 +82,13 @@ int names_make(View *view, Node *parent, const char *untrusted_name, const NewNa
         (result = place_admit_arrival(view, &place, wanted->mode)) < 0 ||
         (wanted->existing && (result = admit_link(view, wanted->existing, &place, &source)) < 0) ||
         (result = place_prepare(view, &place)) < 0 ||
-        (result = quota_reserve(view->quota, place.folder, QUOTA_BLOCK)) < 0)
+        (result = quota_reserve(place.store->quota, place.folder, QUOTA_BLOCK)) < 0)
         return result;
 
     autofd int fd = -1;
     result = wanted->existing ? make_link(view, &source, &place) : make_file(&place, wanted, &fd);
     if (result < 0) {
-        quota_adjust(view->quota, -QUOTA_BLOCK);
+        quota_adjust(place.store->quota, -QUOTA_BLOCK);
         return result;
     }
     FileStatus status;

@@ -24,7 +24,6 @@ struct Node {
 
 struct Nodes {
     GMutex lock;
-    Quota *quota;
     GHashTable *by_id;
     GHashTable *by_number;
     GSList *unused; /* nodes whose last reference went while the lock was held */
@@ -37,21 +36,20 @@ static void name_free(void *data)
     g_free(name);
 }
 
-static void node_free(Nodes *nodes, Node *node)
+static void node_free(Node *node)
 {
     if (node->deleted_fd >= 0)
-        quota_close_deleted(nodes->quota, node->deleted_fd);
+        quota_close_deleted(node->id.store->quota, node->deleted_fd);
     g_slist_free_full(node->names, name_free);
     g_slist_free(node->open_files);
     g_mutex_clear(&node->content_lock);
     g_free(node);
 }
 
-Nodes *nodes_new(Quota *quota)
+Nodes *nodes_new(void)
 {
     Nodes *nodes = g_new0(Nodes, 1);
     g_mutex_init(&nodes->lock);
-    nodes->quota = quota;
     nodes->by_id = g_hash_table_new(file_id_hash, file_id_equal);
     nodes->by_number = g_hash_table_new(g_int64_hash, g_int64_equal);
     return nodes;
@@ -63,7 +61,7 @@ void nodes_free(Nodes *nodes)
     g_hash_table_unref(nodes->by_number);
     g_hash_table_unref(nodes->by_id);
     for (GList *item = all; item; item = item->next)
-        node_free(nodes, item->data);
+        node_free(item->data);
     g_mutex_clear(&nodes->lock);
     g_free(nodes);
 }
@@ -103,7 +101,7 @@ static void unlock_and_sweep(Nodes *nodes)
     }
     g_mutex_unlock(&nodes->lock);
     for (GSList *item = swept; item; item = item->next)
-        node_free(nodes, item->data);
+        node_free(item->data);
 }
 
 typedef Nodes LockedNodes;
@@ -243,11 +241,11 @@ void nodes_remove_name(Nodes *nodes, const FileId *id, const Node *parent, const
 
 void nodes_keep_deleted(Nodes *nodes, const FileId *id, int fd)
 {
-    quota_note_deleted(nodes->quota);
+    quota_note_deleted(id->store->quota);
     g_autoptr(LockedNodes) locked = lock(nodes);
     Node *node = g_hash_table_lookup(nodes->by_id, id);
     if (!node) {
-        quota_close_deleted(nodes->quota, fd);
+        quota_close_deleted(id->store->quota, fd);
         return;
     }
     g_hash_table_remove(nodes->by_id, id);

@@ -16,7 +16,7 @@ typedef struct {
     struct Rewrite *rewrite; /* for a protected file that the guest believes it is writing */
 } OpenFile;
 
-Nodes *nodes_new(Quota *quota);
+Nodes *nodes_new(void);
 void nodes_free(Nodes *nodes);
 
 /* Takes a reference to the node of `id`, which is at `name` in `parent`, or with no parent is the top of its

@@ -27,7 +27,7 @@ static bool is_in_bare_repository(const View *view, const char *path)
 static int find_at_path(View *view, const FileId *id, const char *path, Target *target)
 {
     /* A folder above may have been moved by the host since the name was learned. */
-    PathClass class = id->store->read_only ? PATH_ORDINARY : path_rules_classify(view->rules, path);
+    PathClass class = id->store->has_rules ? path_rules_classify(view->rules, path) : PATH_ORDINARY;
     if ((class == PATH_HIDDEN) != (id->store == view->shadow) ||
         (id->store == view->worktree && is_in_bare_repository(view, path)))
         return -ESTALE;
@@ -157,7 +157,7 @@ int place_prepare(View *view, Place *place)
 void place_note_removal(View *view, const Place *place, Target *removed)
 {
     const FileStatus *before = &removed->status;
-    quota_adjust(view->quota, -QUOTA_BLOCK);
+    quota_adjust(place->store->quota, -QUOTA_BLOCK);
     hard_links_note(view->links, before, -1);
     /* With a name left, perhaps a hidden one, the file must not stay within the guest's reach. */
     if (S_ISDIR(before->id.type) || before->stat.st_nlink == 1)

@@ -53,7 +53,7 @@ static int fill_copy(int copy, int original, const struct stat *status)
 }
 
 /* Returns the copy, open. It appears under its name whole or not at all. */
-static int put_copy(View *view, const Rename *rename)
+static int put_copy(const Rename *rename)
 {
     const Place *to = &rename->to;
     struct stat status;
@@ -62,7 +62,7 @@ static int put_copy(View *view, const Rename *rename)
     if (original < 0 || fstat(original, &status) < 0 || status.st_size > MAX_COPY)
         return -EXDEV;
     gint64 reserved = quota_range_size(0, status.st_size);
-    int result = quota_reserve(view->quota, to->folder, reserved);
+    int result = quota_reserve(to->store->quota, to->folder, reserved);
     if (result < 0)
         return result;
 
@@ -73,14 +73,14 @@ static int put_copy(View *view, const Rename *rename)
         result = or_errno(renameat2(to->folder, temporary, to->folder, to->name, rename->flags));
     if (result < 0 && copy >= 0)
         unlinkat(to->folder, temporary, 0);
-    quota_adjust(view->quota, (result < 0 ? 0 : QUOTA_BLOCK + quota_content_size(copy)) - reserved);
+    quota_adjust(to->store->quota, (result < 0 ? 0 : QUOTA_BLOCK + quota_content_size(copy)) - reserved);
     return result < 0 ? result : g_steal_fd(&copy);
 }
 
 static int move_by_copy(View *view, Rename *rename, Node *node)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(node_content_lock(node));
-    autofd int copy = put_copy(view, rename);
+    autofd int copy = put_copy(rename);
     if (copy < 0)
         return copy;
     if (rename->replaced.fd >= 0)
@@ -99,6 +99,8 @@ static int move_by_copy(View *view, Rename *rename, Node *node)
 static int move_between_stores(View *view, Rename *rename)
 {
     const FileStatus *status = &rename->moved.status;
+    if (!rename->from.store->has_rules || !rename->to.store->has_rules)
+        return -EXDEV;
     /* Copying a file that has other names could read what the guest may not. */
     if ((rename->flags & RENAME_EXCHANGE) || !S_ISREG(status->id.type) || status->stat.st_nlink != 1)
         return -EXDEV;

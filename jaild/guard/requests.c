@@ -237,7 +237,7 @@ static void on_write(fuse_req_t request, fuse_ino_t id, const char *untrusted_by
                      off_t offset, struct fuse_file_info *info)
 {
     bool append = (info->flags & O_APPEND) && !info->writepage;
-    int result = content_write(view_of(request), handle_of(info), untrusted_bytes, size, offset, append);
+    int result = content_write(handle_of(info), untrusted_bytes, size, offset, append);
     if (result < 0)
         reply_status(request, result);
     else
@@ -247,7 +247,7 @@ static void on_write(fuse_req_t request, fuse_ino_t id, const char *untrusted_by
 static void on_fallocate(fuse_req_t request, fuse_ino_t id, int mode, off_t offset, off_t length,
                          struct fuse_file_info *info)
 {
-    reply_status(request, content_allocate(view_of(request), handle_of(info), mode, offset, length));
+    reply_status(request, content_allocate(handle_of(info), mode, offset, length));
 }
 
 static void on_lseek(fuse_req_t request, fuse_ino_t id, off_t offset, int whence, struct fuse_file_info *info)
@@ -328,8 +328,13 @@ static void on_releasedir(fuse_req_t request, fuse_ino_t id, struct fuse_file_in
 static void on_statfs(fuse_req_t request, fuse_ino_t id)
 {
     View *view = view_of(request);
+    g_autoptr(NamesLock) lock = view_follow_names(view);
+    const Store *store = node_of(id) ? node_id(node_of(id))->store : view->worktree;
+    g_clear_pointer(&lock, pthread_rwlock_unlock);
+    if (store->quota == view->worktree->quota)
+        store = view->worktree;
     struct statvfs description;
-    int result = quota_describe(view->quota, view->worktree->fd, &description);
+    int result = quota_describe(store->quota, store->fd, &description);
     if (result < 0)
         reply_status(request, result);
     else

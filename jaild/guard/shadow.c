@@ -18,10 +18,10 @@ static int open_parent(const View *view, const char *path)
 static int make_folder(View *view, int parent, const char *name)
 {
     int result = store_open_beneath(parent, name, O_PATH | O_DIRECTORY);
-    if (result != -ENOENT || (result = quota_reserve(view->quota, parent, QUOTA_BLOCK)) < 0)
+    if (result != -ENOENT || (result = quota_reserve(view->shadow->quota, parent, QUOTA_BLOCK)) < 0)
         return result;
     if ((result = or_errno(mkdirat(parent, name, 0700))) < 0) {
-        quota_adjust(view->quota, -QUOTA_BLOCK);
+        quota_adjust(view->shadow->quota, -QUOTA_BLOCK);
         return result;
     }
     return store_open_beneath(parent, name, O_PATH | O_DIRECTORY);
@@ -49,7 +49,7 @@ static int prune_entry(const WalkEntry *entry, void *data)
     if (path_rules_classify(view->rules, entry->path) == PATH_HIDDEN)
         return -ENOTEMPTY;
     if (walk_into(entry, prune_entry, view) == 0 && unlinkat(entry->folder, entry->name, AT_REMOVEDIR) == 0)
-        quota_adjust(view->quota, -QUOTA_BLOCK);
+        quota_adjust(view->shadow->quota, -QUOTA_BLOCK);
     return 0;
 }
 
@@ -60,7 +60,7 @@ int shadow_prune(View *view, const char *path)
         return result;
     autofd int parent = open_parent(view, path);
     if (parent >= 0 && unlinkat(parent, last_name(path), AT_REMOVEDIR) == 0)
-        quota_adjust(view->quota, -QUOTA_BLOCK);
+        quota_adjust(view->shadow->quota, -QUOTA_BLOCK);
     return 0;
 }
 

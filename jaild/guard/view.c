@@ -1,40 +1,81 @@
 #include "jaild/guard/view.h"
 
+#include "jaild/guard/walk.h"
+
 #include <string.h>
 
-static bool add_read_only(View *view, const char *setting, GError **error)
+static Store *add_top(View *view, const char *setting, GError **error)
 {
     const char *equals = strchr(setting, '=');
     g_autofree char *name = g_strndup(setting, equals ? (size_t)(equals - setting) : 0);
-    if (!equals || !name[strspn(name, ".")] || strchr(name, '/') || view_top(view, name))
-        return fail(error, "--read-only needs NAME=FOLDER with a new, plain name, not \"%s\"", setting);
+    if (!equals || !name[strspn(name, ".")] || strchr(name, '/') || view_top(view, name)) {
+        fail(error, "another folder needs NAME=FOLDER with a new, plain name, not \"%s\"", setting);
+        return NULL;
+    }
     Store *store = store_new(equals + 1, name, view->tops->len + 1, error);
+    if (store)
+        g_ptr_array_add(view->tops, store);
+    return store;
+}
+
+static Quota *add_quota(View *view, gint64 limit)
+{
+    Quota *quota = quota_new(limit);
+    g_ptr_array_add(view->quotas, quota);
+    return quota;
+}
+
+bool view_add_read_only(View *view, const char *setting, GError **error)
+{
+    Store *store = add_top(view, setting, error);
     if (!store)
         return false;
     store->read_only = true;
-    g_ptr_array_add(view->tops, store);
+    store->quota = view->worktree->quota;
     return true;
 }
 
-View *view_new(const char *worktree, const char *shadow, char **read_only, const char *rules_file,
-               gint64 quota, GError **error)
+static int charge_entry(const WalkEntry *entry, void *quota)
+{
+    struct stat status;
+    int result = or_errno(fstatat(entry->folder, entry->name, &status, AT_SYMLINK_NOFOLLOW));
+    if (result == 0) {
+        quota_adjust(quota, QUOTA_BLOCK + (S_ISREG(status.st_mode) ? status.st_blocks * 512 : 0));
+        result = walk_into(entry, charge_entry, quota);
+    }
+    /* Another jail may be at work in the folder. */
+    return result == -ENOENT ? 0 : result;
+}
+
+bool view_add_bounded(View *view, const char *setting, gint64 limit, GError **error)
+{
+    Store *store = add_top(view, setting, error);
+    if (!store)
+        return false;
+    store->quota = add_quota(view, limit);
+    /* What an earlier guest put out of sight, in a closed or very deep folder, may be of any size. */
+    if (walk_folder(store->fd, "", charge_entry, store->quota) < 0)
+        quota_adjust(store->quota, limit);
+    return true;
+}
+
+View *view_new(const char *worktree, const char *shadow, const char *rules_file, gint64 quota, GError **error)
 {
     g_autoptr(View) view = g_new0(View, 1);
     /* By default a stream of lookups could keep a rename waiting for good. */
     view->names_lock = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
     view->rules = path_rules_new();
     view->tops = g_ptr_array_new_with_free_func((GDestroyNotify)store_free);
-    view->quota = quota_new(quota);
-    view->nodes = nodes_new(view->quota);
+    view->quotas = g_ptr_array_new_with_free_func((GDestroyNotify)quota_free);
+    view->nodes = nodes_new();
     if (!path_rules_load(view->rules, rules_file, error) ||
         !(view->shadow = store_new(shadow, NULL, 1, error)) ||
         !(view->worktree = store_new(worktree, "worktree", 0, error)))
         return NULL;
     g_ptr_array_add(view->tops, view->worktree);
     view->links = hard_links_new(view->worktree, view->rules);
-    for (char **setting = read_only; setting && *setting; setting++)
-        if (!add_read_only(view, *setting, error))
-            return NULL;
+    view->worktree->has_rules = view->shadow->has_rules = true;
+    view->worktree->quota = view->shadow->quota = add_quota(view, quota);
     return g_steal_pointer(&view);
 }
 
@@ -42,7 +83,7 @@ void view_free(View *view)
 {
     g_clear_pointer(&view->links, hard_links_free);
     nodes_free(view->nodes);
-    quota_free(view->quota);
+    g_ptr_array_unref(view->quotas);
     g_ptr_array_unref(view->tops);
     store_free(view->shadow);
     path_rules_free(view->rules);

@@ -10,16 +10,22 @@ typedef struct {
     PathRules *rules;
     Store *worktree;
     Store *shadow;
-    GPtrArray *tops; /* the stores in the root of the mount: the worktree, then the read-only ones */
+    GPtrArray *tops; /* the stores in the root of the mount: the worktree, then the others */
     Nodes *nodes;
-    Quota *quota;
+    GPtrArray *quotas;
     HardLinks *links;
     pthread_rwlock_t names_lock;
 } View;
 
-/* `read_only` holds "NAME=FOLDER" strings, and may be NULL. */
-View *view_new(const char *worktree, const char *shadow, char **read_only, const char *rules_file,
-               gint64 quota, GError **error);
+/* `quota` is how much the guest may add to the worktree and the shadow together. */
+View *view_new(const char *worktree, const char *shadow, const char *rules_file, gint64 quota,
+               GError **error);
+
+/* Each shows one more folder, given as "NAME=FOLDER". A bounded one is writable, and may hold `limit` bytes,
+ * counting what is already there. */
+bool view_add_read_only(View *view, const char *setting, GError **error);
+bool view_add_bounded(View *view, const char *setting, gint64 limit, GError **error);
+
 void view_free(View *view);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(View, view_free)
 

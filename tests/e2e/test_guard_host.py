@@ -45,7 +45,7 @@ class Jail:
         for name in "host", "shadow", "objects", "mount":
             (folder / name).mkdir()
 
-    def start(self, files=None, rules="", quota=1 << 30, small_disk=False):
+    def start(self, files=None, rules="", quota=1 << 30, small_disk=False, options=()):
         for path, text in (files or {}).items():
             put(self.host / path, text)
         (self.folder / "rules").write_text(DEFAULT_RULES.read_text() + rules)
@@ -60,7 +60,7 @@ class Jail:
             self.guard = subprocess.Popen(
                 [*self.enter, GUARD, f"--mount-socket={receiver.fileno()}", "--worktree", self.host, "--shadow",
                  self.shadow, "--rules", self.folder / "rules", f"--quota={quota}",
-                 f"--read-only=objects={self.objects}"], pass_fds=[receiver.fileno()])
+                 f"--read-only=objects={self.objects}", *options], pass_fds=[receiver.fileno()])
         self.cleanup.callback(self.stop)
         self.root = Path(f"/proc/{self.mounter.pid}/root{self.folder}/mount")
         self.guest = self.root / "worktree"
@@ -269,6 +269,40 @@ def test_read_only_folders(guard):
     with refused(errno.EXDEV):
         os.link(file, guest / "link")
     assert contents(guard.objects) == {"pack/a.key": "data"}
+
+
+def start_with_bounded_folder(guard, files):
+    for path, text in files.items():
+        put(guard.folder / "kept" / path, text)
+    guard.start({"mine": "x"}, options=[f"--bounded=kept={guard.folder}/kept", f"--bound={1 << 20}"])
+    return guard.root / "kept"
+
+
+def test_a_bounded_folder_has_its_own_limit_and_no_rules(guard):
+    kept = start_with_bounded_folder(guard, {"earlier/log": "x" * 700_000})
+    put(kept / ".claude/settings.json", "plain")
+    put(kept / ".env", "plain")
+    assert contents(guard.folder / "kept").keys() == {"earlier/log", ".claude/settings.json", ".env"}
+    with refused(errno.ENOSPC):
+        put(kept / "more", "x" * 500_000)
+    put(guard.guest / "large", "x" * 2_000_000)
+    for move in (lambda: (guard.guest / "large").rename(kept / "large"),
+                 lambda: os.link(guard.guest / "large", kept / "l"),
+                 lambda: (kept / ".env").rename(guard.guest / "taken")):
+        with refused(errno.EXDEV):
+            move()
+    (guard.guest / "large").unlink()
+    assert os.statvfs(kept).f_bavail * 4096 < (1 << 20) - 700_000
+    (kept / "earlier/log").unlink()
+    put(kept / "more", "x" * 500_000)
+
+
+def test_a_bounded_folder_that_cannot_be_measured_is_full(guard):
+    (guard.folder / "kept/closed").mkdir(parents=True)
+    (guard.folder / "kept/closed").chmod(0)
+    kept = start_with_bounded_folder(guard, {})
+    with refused(errno.ENOSPC):
+        put(kept / "more", "x")
 
 
 @pytest.mark.parametrize("change, message", [
