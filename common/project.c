@@ -117,6 +117,20 @@ static bool check_shareable(const char *worktree, GError **error)
     return true;
 }
 
+char *project_staging_folder(const char *agent)
+{
+    g_autofree char *parent = dirs_cache("installing", NULL);
+    g_autofree char *real = resolve(parent);
+    return g_build_filename(real, agent, NULL);
+}
+
+bool project_is_staging(const char *folder)
+{
+    g_autofree char *name = g_path_get_basename(folder);
+    g_autofree char *staging = project_staging_folder(name);
+    return strcmp(folder, staging) == 0;
+}
+
 Project *project_find(const char *folder, GError **error)
 {
     g_autoptr(Project) project = g_new0(Project, 1);
@@ -127,13 +141,14 @@ Project *project_find(const char *folder, GError **error)
         fail_errno(error, "cannot use the folder %s", folder);
         return NULL;
     }
-    g_autofree char *checkout = find_checkout(project->folder);
+    bool is_staging = project_is_staging(project->folder);
+    g_autofree char *checkout = is_staging ? NULL : find_checkout(project->folder);
     if (!checkout) {
         project->worktree = g_strdup(project->folder);
         project->identity = g_strdup(project->folder);
     }
     bool found = !checkout || ask_git(project, checkout, error);
-    if (!found || !project->worktree || !check_shareable(project->worktree, error) ||
+    if (!found || !project->worktree || (!is_staging && !check_shareable(project->worktree, error)) ||
         !check_owner(project->worktree, error))
         return NULL;
     return g_steal_pointer(&project);

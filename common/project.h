@@ -13,5 +13,10 @@ typedef struct {
 
 /* Fails for a folder that must not be shared, such as the home folder. */
 Project *project_find(const char *folder, GError **error);
+
+/* Where an agent is installed before it is moved into place: the one folder of ours that a jail may have. */
+char *project_staging_folder(const char *agent);
+bool project_is_staging(const char *folder);
+
 void project_free(Project *project);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Project, project_free)

@@ -1,5 +1,7 @@
 #include <string.h>
 
+#include "jailctl/agent-install.h"
+#include "jailctl/agent.h"
 #include "jailctl/cli.h"
 #include "jailctl/commands.h"
 #include "jailctl/detach-keys.h"
@@ -43,6 +45,7 @@ int command_run(int argc, char **argv)
     g_auto(GStrv) allow = NULL;
     g_auto(GStrv) ports = NULL;
     gboolean detach = FALSE;
+    gboolean update = FALSE;
     const GOptionEntry options[] = {
         {"directory", 'C', 0, G_OPTION_ARG_FILENAME, &folder, "Start in DIR, and jail its worktree", "DIR"},
         {"name", 0, 0, G_OPTION_ARG_FILENAME, &name, "Name the jail", "NAME"},
@@ -57,23 +60,26 @@ int command_run(int argc, char **argv)
         {"memory", 0, 0, G_OPTION_ARG_STRING, &memory, "How much memory it has, such as 4G", "SIZE"},
         {"timeout", 0, 0, G_OPTION_ARG_STRING, &timeout, "End it after, say, 30m; exit with 124", "DURATION"},
         {"image", 0, 0, G_OPTION_ARG_STRING, &image, "The guest image", "NAME"},
+        {"update", 0, 0, G_OPTION_ARG_NONE, &update,
+         "Only install the agent's newest release, or the version after its name", NULL},
         G_OPTION_ENTRY_NULL,
     };
     const CliSyntax syntax = {"run",
                               "[--] [COMMAND [ARG...]]",
-                              "Runs a command, or a shell, in this worktree's jail. " DETACH_KEYS
-                              " detaches.",
+                              "Runs an agent (claude, codex, gemini, opencode), another command or a shell "
+                              "in this worktree's jail. " DETACH_KEYS " detaches.",
                               options,
                               0,
                               -1,
                               true};
     if (!cli_parse(&syntax, &argc, &argv))
         return STATUS_JAIL_FAILED;
+    if (update)
+        return agent_install(argv + 1, image);
 
     g_autoptr(GError) error = NULL;
     g_auto(GStrv) variables = resolve_variables(given_variables, &error);
-    g_autoptr(GDBusConnection) connection = variables ? client_connect(&error) : NULL;
-    if (!connection) {
+    if (!variables) {
         cli_fail(error);
         return STATUS_JAIL_FAILED;
     }
@@ -100,5 +106,11 @@ int command_run(int argc, char **argv)
         g_variant_dict_insert(&arguments, "ports", "^aay", ports);
     g_variant_dict_insert(&arguments, "variables", "^aay", variables);
     g_variant_dict_insert(&arguments, "environment", "^aay", environment);
+    bool is_ready = !argv[1] || !agent_profile_exists(argv[1]) || agent_prepare_run(&arguments, &error);
+    g_autoptr(GDBusConnection) connection = is_ready ? client_connect(&error) : NULL;
+    if (!connection) {
+        cli_fail(error);
+        return STATUS_JAIL_FAILED;
+    }
     return relay_session(connection, "Run", g_variant_dict_end(&arguments), STATUS_JAIL_FAILED);
 }

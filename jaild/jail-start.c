@@ -65,7 +65,7 @@ static void on_prepared(Job *job)
     jobs_add(jail->jobs, seed, on_seeded, jail, NULL);
     jail->machine =
         machine_start(&(MachineSpec){jail_policy(jail), jail->image, jail->kvm, folder->project.worktree,
-                                     folder->path, folder->sockets},
+                                     folder->path, folder->sockets, jail->workspace.shares},
                       jail->egress, &(MachineEvents){jail_take_stream, jail_note_machine_ended, jail});
     jail->deadline = g_timeout_add_seconds(BOOT_SECONDS, on_boot_overdue, jail);
     control_send(jail->control, "prepare",

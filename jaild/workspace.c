@@ -58,7 +58,14 @@ static bool make_disk(const Workspace *workspace, GPtrArray *notices, GError **e
 bool workspace_prepare(Workspace *workspace, GPtrArray *notices, GError **error)
 {
     const JailFolder *folder = workspace->folder;
-    PathRules *rules = workspace->policy->paths;
+    /* An installation must arrive whole, whatever its files are called, and there is nothing in it to hide.
+     */
+    bool installs = project_is_staging(folder->project.worktree);
+    g_autoptr(PathRules) no_rules = path_rules_new();
+    PathRules *rules = installs ? no_rules : workspace->policy->paths;
+    if (!installs && !workspace->policy->action &&
+        !(workspace->shares = shares_open(&folder->project, error)))
+        return false;
     if (folder->project.git_dir &&
         !(workspace->broker =
               broker_open(workspace->folder, workspace->policy, (const char *const *)workspace->environment,
@@ -119,6 +126,7 @@ void workspace_clear(Workspace *workspace)
     /* These go at once, though a waiting push may hold the folder for long. */
     folder_delete_machine_files(workspace->folder);
     g_clear_pointer(&workspace->broker, broker_close);
+    g_clear_pointer(&workspace->shares, shares_free);
     g_clear_pointer(&workspace->folder, folder_unref);
     g_clear_pointer(&workspace->policy, policy_unref);
     g_clear_pointer(&workspace->environment, g_strfreev);

@@ -2,6 +2,7 @@
  * main thread. */
 #pragma once
 
+#include "jaild/agents/shares.h"
 #include "jaild/git/broker.h"
 
 typedef struct {
@@ -9,9 +10,10 @@ typedef struct {
     Audit *audit;
     JailFolder *folder;
     Policy *policy;
-    GStrv environment; /* the caller's */
-    Broker *broker;    /* NULL where there is no git */
-    guint64 disk_used; /* when last looked at */
+    GStrv environment;   /* the caller's */
+    Broker *broker;      /* NULL where there is no git */
+    AgentShares *shares; /* NULL for an installation or an action */
+    guint64 disk_used;   /* when last looked at */
 } Workspace;
 
 /* All that the VM needs to start: the guard's rules and the guest's disk. */

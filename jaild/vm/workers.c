@@ -33,6 +33,16 @@ static char *number_text(guint64 number)
     return g_strdup_printf("%" G_GUINT64_FORMAT, number);
 }
 
+/* Has the guard show `path` as `name`, beside the worktree. */
+static void show_folder(Sandbox *sandbox, GStrvBuilder *words, SandboxAccess access, const char *name,
+                        const char *path)
+{
+    g_autofree char *inside = g_strconcat("/", name, NULL);
+    g_autofree char *setting = g_strconcat(name, "=", inside, NULL);
+    sandbox_bind(sandbox, access, path, inside);
+    g_strv_builder_add_many(words, access == SANDBOX_WRITE ? "--bounded" : "--read-only", setting, NULL);
+}
+
 GPid worker_start_guard(const MachineSpec *spec, int to_share, int errors, GError **error)
 {
     g_autoptr(Sandbox) sandbox = sandbox_for("jail-guard", error);
@@ -44,30 +54,27 @@ GPid worker_start_guard(const MachineSpec *spec, int to_share, int errors, GErro
     if (worktree < 0)
         return fail_errno(error, "cannot open the worktree %s", spec->worktree);
     sandbox_add_options(sandbox, "--bind-fd", "4", "/worktree", NULL);
-    sandbox_bind(sandbox, SANDBOX_READ, tools, "/tools");
     bind_below(sandbox, SANDBOX_WRITE, spec->folder, FOLDER_SHADOW, "/shadow");
-    bind_below(sandbox, SANDBOX_READ, spec->folder, FOLDER_SHARED_OBJECTS, "/objects");
     bind_below(sandbox, SANDBOX_READ, spec->folder, FOLDER_RULES, "/rules");
 
     g_autofree char *quota = number_text(spec->policy->disk_bytes);
-    const char *argv[] = {"/jail-guard",
-                          "--mount-socket",
-                          "3",
-                          "--worktree",
-                          "/worktree",
-                          "--shadow",
-                          "/shadow",
-                          "--rules",
-                          "/rules",
-                          "--quota",
-                          quota,
-                          "--read-only",
-                          "objects=/objects",
-                          "--read-only",
-                          "tools=/tools",
-                          NULL};
-    return process_start(
-        &(ProcessSpec){argv, .sandbox = sandbox, .errors = errors, .extra = {to_share, worktree}}, error);
+    g_autofree char *bound = number_text(SHARES_TRANSCRIPTS_BYTES);
+    g_autofree char *objects = g_build_filename(spec->folder, FOLDER_SHARED_OBJECTS, NULL);
+    g_autoptr(GStrvBuilder) words = g_strv_builder_new();
+    g_strv_builder_add_many(words, "/jail-guard", "--mount-socket=3", "--worktree=/worktree",
+                            "--shadow=/shadow", "--rules=/rules", "--quota", quota, "--bound", bound, NULL);
+    show_folder(sandbox, words, SANDBOX_READ, "objects", objects);
+    show_folder(sandbox, words, SANDBOX_READ, "tools", tools);
+    if (spec->shares) {
+        show_folder(sandbox, words, SANDBOX_READ, "agents", spec->shares->installed);
+        show_folder(sandbox, words, SANDBOX_READ, "profiles", spec->shares->profiles);
+        show_folder(sandbox, words, SANDBOX_READ, "given", spec->shares->given);
+        show_folder(sandbox, words, SANDBOX_WRITE, "transcripts", spec->shares->transcripts);
+    }
+    g_auto(GStrv) argv = g_strv_builder_end(words);
+    return process_start(&(ProcessSpec){(const char *const *)argv, .sandbox = sandbox, .errors = errors,
+                                        .extra = {to_share, worktree}},
+                         error);
 }
 
 GPid worker_start_share(int listener, int to_guard, int errors, GError **error)

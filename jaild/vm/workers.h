@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/image.h"
+#include "jaild/agents/shares.h"
 #include "jaild/policy/policy.h"
 
 typedef struct {
@@ -9,8 +10,9 @@ typedef struct {
     const Image *image;
     bool kvm;
     const char *worktree;
-    const char *folder;  /* the jail's own: see jaild/folder.h */
-    const char *sockets; /* a folder that holds `share`, `channel` and `console` */
+    const char *folder;        /* the jail's own: see jaild/folder.h */
+    const char *sockets;       /* a folder that holds `share`, `channel` and `console` */
+    const AgentShares *shares; /* or NULL */
 } MachineSpec;
 
 /* Each returns the process, or 0. `errors` becomes its standard error. */

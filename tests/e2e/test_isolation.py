@@ -43,7 +43,7 @@ def test_no_secret_is_anywhere_in_the_guest(dev):
 
 def test_only_the_worktree_is_there(dev):
     assert as_root(dev, f"ls -A {dev.home}; ls -A /run/agent-jail/host/worktree/..").stdout.split() == [
-        "shop", "objects", "tools", "worktree"]
+        "shop", "agents", "given", "objects", "profiles", "tools", "transcripts", "worktree"]
 
 
 def test_there_is_no_network_card(dev):
