@@ -101,11 +101,12 @@ class Callers:
     def run(self, name, script):
         return self.dev.in_jail(script, **self.options[name]).stdout
 
-    def send(self, name, variable, path=""):
-        return self.run(name, f'curl -s -H "Authorization: Bearer ${variable}" "https://api.test/{path}"')
-
-    def last_token(self):
-        return self.server.requests[-1].headers["Authorization"].removeprefix("Bearer ")
+    def send(self, name, *variables, path=""):
+        """A request with each variable's placeholder. Returns the answers, and the tokens that the server got."""
+        count = len(self.server.requests)
+        answers = self.run(name, "curl " + " --next ".join(
+            f'-s -H "Authorization: Bearer ${variable}" https://api.test/{path}' for variable in variables))
+        return answers, [sent.headers["Authorization"].removeprefix("Bearer ") for sent in self.server.requests[count:]]
 
 
 @pytest.fixture(scope="module")
@@ -123,30 +124,24 @@ def callers(tmp_path_factory, cache):
 
 @pytest.mark.parametrize("name", Callers.NAMES)
 def test_each_source_reaches_the_server_and_not_the_guest(callers, name):
-    for variable, real in [("FROM_COMMAND", "real-command"), ("FROM_VARIABLE", f"real-variable-{name}"),
-                           ("FROM_KEYRING", f"real-keyring-{name}")]:
-        assert callers.send(name, variable) == "served"
-        assert callers.last_token() == real
+    assert callers.send(name, "FROM_COMMAND", "FROM_VARIABLE", "FROM_KEYRING") == (
+        "served" * 3, ["real-command", f"real-variable-{name}", f"real-keyring-{name}"])
     environment = callers.run(name, "env; sudo sh -c 'cat /proc/cmdline /proc/[0-9]*/environ 2>/dev/null; true'")
     assert "FROM_COMMAND=ghp_jail_placeholder_" in environment and "AWS_ACCESS_KEY_ID=AKIAJAIL" in environment
     assert "real-" not in environment and f"AKIA{name.upper()}" not in environment
 
 
 def test_a_failed_command_is_explained_without_its_output(callers):
-    count = len(callers.server.requests)
-    refusal = callers.send("dev", "BROKEN")
+    refusal, tokens = callers.send("dev", "BROKEN")
     assert "the command of secret broken" in refusal and "status 3" in refusal and "real-" not in refusal
-    assert len(callers.server.requests) == count
+    assert not tokens
     assert "real-" not in callers.dev.jailctl("audit", "--json").stdout
 
 
 def test_a_rejected_value_is_fetched_again(callers):
-    callers.send("dev", "FROM_KEYRING")
+    assert callers.send("dev", "FROM_KEYRING", path="refuse")[1] == ["real-keyring-dev"]
     callers.dev.jailctl("secret", "set", "from-keyring", input="real-rotated", **callers.options["dev"])
-    callers.send("dev", "FROM_KEYRING", "refuse")
-    assert callers.last_token() == "real-keyring-dev"
-    callers.send("dev", "FROM_KEYRING")
-    assert callers.last_token() == "real-rotated"
+    assert callers.send("dev", "FROM_KEYRING")[1] == ["real-rotated"]
 
 
 def signer(request, keys):
@@ -172,7 +167,7 @@ def test_each_caller_signs_with_its_own_profile_and_the_prompt_names_it(callers,
         -u "$AWS_ACCESS_KEY_ID:$AWS_SECRET_ACCESS_KEY" -H 'x-amz-content-sha256: {hashlib.sha256().hexdigest()}' \\
         https://{AWS_HOST}/shop/db.dump""", **callers.options[name])
     request = dev.next_request(client)
-    assert f"AWS profile {name}" in dev.jailctl("pending").stdout + str(request)
+    assert f"AWS profile {name}" in request["detail"]
     dev.jailctl("approve", str(request["id"]))
     assert "served" in client.communicate(timeout=PATIENCE)[0]
     keys = {"AKIADEV": "real-aws-dev", "AKIAPROD": "real-aws-prod"}
