@@ -28,6 +28,8 @@ static void free_jail(Job *job)
     g_ptr_array_unref(jail->notices);
     g_hash_table_unref(jail->told);
     g_free(jail->failure);
+    g_free(jail->first_commit);
+    g_free(jail->original);
     g_free(jail);
 }
 
@@ -76,7 +78,10 @@ static void clear_if_unused(Jail *jail)
 
 static void finish(Job *job)
 {
-    workspace_finish(&((Jail *)job->owner)->workspace, job->notices);
+    Jail *jail = job->owner;
+    /* Nothing that an action wrote is kept. */
+    if (!jail->original)
+        workspace_finish(&jail->workspace, job->notices);
 }
 
 static void on_finished(Job *job)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "jaild/jail.h"
+#include "jaild/jobs.h"
 #include "jaild/vm/machine.h"
 
 typedef struct {
@@ -26,9 +27,12 @@ struct Jail {
     gint64 started;
     bool kvm;
     guint deadline, ticker;
-    bool is_seeded, is_booted, is_ticking;
+    bool is_seeded, is_booted, has_begun, is_ticking;
     bool is_stopping, is_halted, is_settled, is_cleared;
     char *failure;
+    const bool *daemon_is_stopping; /* NULL if it cannot ask for actions */
+    char *first_commit;             /* what its guest started on, or NULL */
+    char *original;                 /* for an action's jail, the worktree that its own is a copy of */
 };
 
 /* jail.c */
@@ -39,6 +43,10 @@ void jail_set_listed(Jail *jail, bool is_listed);
 /* jail-run.c */
 void jail_begin_if_ready(Jail *jail);
 void jail_take_stream(const char *untrusted_name, int owned_fd, gpointer data);
+void jail_pass_moves_to_guest(const Job *job);
+
+/* jail-actions.c. A NULL name asks for the list. */
+void jail_serve_action(Jail *jail, const char *untrusted_name, int fd);
 
 /* jail-end.c */
 bool jail_close_session(Jail *jail, Session *session, GPtrArray *notices);

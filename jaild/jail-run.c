@@ -3,6 +3,7 @@
 #include "common/io.h"
 #include "common/text.h"
 #include "common/units.h"
+#include "jaild/actions/history.h"
 #include "jaild/gate/story.h"
 #include "jaild/jail-phases.h"
 #include "jaild/jobs.h"
@@ -26,7 +27,7 @@ static void sync_if_changed(Job *job)
         broker_sync(broker, true, job->guest_moves, NULL);
 }
 
-static void pass_moves_to_guest(const Job *job)
+void jail_pass_moves_to_guest(const Job *job)
 {
     if (job->guest_moves->len > 0)
         control_send(((Jail *)job->owner)->control, "follow",
@@ -41,7 +42,7 @@ static void send_clock(Jail *jail)
 static void on_ticked(Job *job)
 {
     ((Jail *)job->owner)->is_ticking = false;
-    pass_moves_to_guest(job);
+    jail_pass_moves_to_guest(job);
 }
 
 static gboolean on_tick(gpointer data)
@@ -62,7 +63,8 @@ static gboolean on_tick(gpointer data)
 static void start_sessions(Job *job)
 {
     Jail *jail = job->owner;
-    pass_moves_to_guest(job);
+    jail->has_begun = true;
+    jail_pass_moves_to_guest(job);
     send_clock(jail);
     if (jail_is_running(jail))
         mailbox_collect(jail_folder(jail)->project.worktree, jail->notices);
@@ -81,6 +83,14 @@ static gboolean on_time_up(gpointer data)
     return G_SOURCE_REMOVE;
 }
 
+static void sync_first(Job *job)
+{
+    Jail *jail = job->owner;
+    if (jail->workspace.broker)
+        jail->first_commit = history_first_commit(jail_folder(jail));
+    sync_if_changed(job);
+}
+
 void jail_begin_if_ready(Jail *jail)
 {
     if (!jail_is_running(jail))
@@ -90,13 +100,13 @@ void jail_begin_if_ready(Jail *jail)
     if (limit)
         jail->deadline = timer_add(limit, on_time_up, jail);
     jail->ticker = g_timeout_add_seconds(TICK_SECONDS, on_tick, jail);
-    jobs_add(jail->jobs, sync_if_changed, start_sessions, jail, NULL);
+    jobs_add(jail->jobs, sync_first, start_sessions, jail, NULL);
 }
 
 static void on_synced_for_session(Job *job)
 {
     Jail *jail = job->owner;
-    pass_moves_to_guest(job);
+    jail_pass_moves_to_guest(job);
     for (guint i = job->notices->len; i-- > 0;)
         if (!g_hash_table_add(jail->told, g_strdup(job->notices->pdata[i])))
             g_ptr_array_remove_index(job->notices, i);
@@ -178,6 +188,10 @@ void jail_take_stream(const char *untrusted_name, int owned_fd, gpointer data)
     case STREAM_GIT:
         if (jail->workspace.broker && jail->is_seeded)
             broker_serve(jail->workspace.broker, name.untrusted_operation, g_steal_fd(&fd));
+        break;
+    case STREAM_ACTIONS:
+    case STREAM_ACTION:
+        jail_serve_action(jail, name.untrusted_operation, fd);
         break;
     case STREAM_NET:
         egress_serve(jail->egress, fd);

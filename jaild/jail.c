@@ -48,19 +48,24 @@ bool jail_is_running(const Jail *jail)
     return jail->is_seeded && jail->is_booted && !jail->is_stopping;
 }
 
+static const char *known_worktree(const Jail *jail)
+{
+    return jail->original ? jail->original : jail_folder(jail)->project.worktree;
+}
+
 GVariant *jail_describe(const Jail *jail)
 {
     const char *state = jail_is_running(jail) ? "running" : jail->is_stopping ? "stopping" : "starting";
-    return g_variant_new_parsed(
-        "{'name': <%s>, 'state': <%s>, 'worktree': <%@s>, 'started': <%@s>}", jail_folder(jail)->name, state,
-        g_variant_new_take_string(g_utf8_make_valid(jail_folder(jail)->project.worktree, -1)),
-        g_variant_new_take_string(text_time(jail->started)));
+    return g_variant_new_parsed("{'name': <%s>, 'state': <%s>, 'worktree': <%@s>, 'started': <%@s>}",
+                                jail_folder(jail)->name, state,
+                                g_variant_new_take_string(g_utf8_make_valid(known_worktree(jail), -1)),
+                                g_variant_new_take_string(text_time(jail->started)));
 }
 
 bool jail_log(const Jail *jail, AuditEntry entry, GError **error)
 {
     entry.jail = jail_folder(jail)->name;
-    entry.target = jail_folder(jail)->project.worktree;
+    entry.target = known_worktree(jail);
     return audit_append(jail->workspace.audit, &entry, error) != 0;
 }
 

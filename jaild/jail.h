@@ -18,6 +18,9 @@ Jail *jail_start(Workspace *workspace, Image *image, Ports *ports, GError **erro
 /* Takes the session, and starts its command as soon as the jail is running. */
 void jail_add_session(Jail *jail, Session *session);
 
+/* Lets its guest ask for actions, whose jails may start for as long as the flag is false. */
+void jail_offer_actions(Jail *jail, const bool *daemon_is_stopping);
+
 /* What its callers have added to its network, as for PolicySources. */
 typedef struct {
     GStrv allow, profiles;

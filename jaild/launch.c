@@ -74,6 +74,9 @@ static void add_session(Jail *jail, const Policy *policy, const char *folder, gu
 
 static bool has_room(const Jail *jail, GError **error)
 {
+    if (jail_policy(jail)->action)
+        return fail(error, "jail %s holds an action's secrets, and runs only the command that was approved",
+                    jail_folder(jail)->name);
     if (jail_is_stopping(jail))
         return fail(error, "jail %s is stopping", jail_folder(jail)->name);
     return g_list_length((GList *)jail_sessions(jail)) < MAX_SESSIONS ||
@@ -254,6 +257,8 @@ static bool run(Services *services, GVariant *arguments, GDBusMethodInvocation *
                                 !publish_ports(jail_ports(jail), arguments, error)
                           : !(jail = start_jail(services, project, name, &owned_policy, arguments, error))))
         return false;
+    if (!joins && !is_bare)
+        jail_offer_actions(jail, &services->is_shutting_down);
     JailAdditions *additions = jail_additions(jail);
     g_strfreev(additions->allow);
     g_strfreev(additions->profiles);

@@ -22,6 +22,7 @@ struct Session {
     const char *jail_name;
     Control *control;
     SessionEvents events;
+    SessionReader reader; /* or zero */
 
     int streams[SESSION_STREAMS];
     guint drains[SESSION_STREAMS]; /* while detached */
@@ -60,11 +61,20 @@ Session *session_new(GVariantDict *command, guint64 timeout_seconds, bool detach
                          .starts_detached = detached,
                          .streams = {-1, -1, -1},
                          .backlog = g_byte_array_new(),
-                         .client = g_object_ref(g_dbus_method_invocation_get_connection(call)),
+                         .client = call ? g_object_ref(g_dbus_method_invocation_get_connection(call)) : NULL,
                          .starting = call,
                          .notices = notices,
                          .status = -1};
     session->command_line = quote_command(session->command);
+    return session;
+}
+
+Session *session_new_unattended(GVariantDict *command, const char *command_line, const SessionReader *reader)
+{
+    Session *session = session_new(command, 0, true, g_ptr_array_new_with_free_func(g_free), NULL);
+    session->reader = *reader;
+    g_free(session->command_line);
+    session->command_line = g_strdup(command_line);
     return session;
 }
 
@@ -175,7 +185,11 @@ static gboolean on_detached_output(int fd, GIOCondition condition, gpointer data
         check_done(session);
         return G_SOURCE_REMOVE;
     }
-    g_byte_array_append(session->backlog, bytes, (guint)MAX(length, 0));
+    if (length > 0 && session->reader.output)
+        session->reader.output(fd == session->streams[SESSION_ERRORS], bytes, (size_t)length,
+                               session->reader.data);
+    else if (length > 0)
+        g_byte_array_append(session->backlog, bytes, (guint)length);
     if (session->backlog->len > BACKLOG_BYTES)
         g_byte_array_remove_range(session->backlog, 0, session->backlog->len - BACKLOG_BYTES);
     return G_SOURCE_CONTINUE;
@@ -229,7 +243,8 @@ static void close_streams(Session *session)
 
 void session_take_stream(Session *session, guint stream, int fd)
 {
-    if (!session->is_sent || !session->starting || session->is_done || session->streams[stream] >= 0) {
+    bool is_awaited = session->starting || (session->reader.output && !session->has_started);
+    if (!session->is_sent || !is_awaited || session->is_done || session->streams[stream] >= 0) {
         close(fd);
         return;
     }
@@ -240,6 +255,11 @@ void session_take_stream(Session *session, guint stream, int fd)
     session->has_started = true;
     if (!session->is_ending)
         set_timer(session, session->timeout_seconds, on_overdue);
+    if (session->reader.output) {
+        fd_clear(&session->streams[SESSION_INPUT]);
+        session_detach(session);
+        return;
+    }
     hand_over(session, g_steal_pointer(&session->starting));
     /* Without our copies, the end of a pipe on either side reaches the other. */
     if (!has_terminal(session))
@@ -365,6 +385,9 @@ bool session_close(Session *session, GPtrArray *notices)
     if (call)
         reply(call, g_variant_new_parsed("{'status': <%i>, 'notices': <%@as>}", session->status,
                                          reply_notices(session->notices)));
+    bool is_heard = call || session->reader.closed;
+    if (session->reader.closed)
+        session->reader.closed(session->status, session->notices, session->reader.data);
     close_streams(session);
     g_clear_handle_id(&session->timer, g_source_remove);
     g_clear_handle_id(&session->done_source, g_source_remove);
@@ -374,5 +397,5 @@ bool session_close(Session *session, GPtrArray *notices)
     g_ptr_array_unref(session->notices);
     g_free(session->command_line);
     g_free(session);
-    return call != NULL;
+    return is_heard;
 }

@@ -1,7 +1,7 @@
 /* One command in a jail, and the client (if any) that is attached to it. Runs in the main thread.
  *
  * The daemon never looks at a session's bytes. It hands the streams to the client; only while there is none
- * does it keep the end of the output, for the next one. */
+ * does it keep the end of the output, for the next one, or pass it to a SessionReader. */
 #pragma once
 
 #include <gio/gio.h>
@@ -23,6 +23,16 @@ typedef struct {
  * with `notices`, which is taken. */
 Session *session_new(GVariantDict *command, guint64 timeout_seconds, bool detached, GPtrArray *notices,
                      GDBusMethodInvocation *call);
+
+/* Stands in for the client of a command that the daemon starts itself. */
+typedef struct {
+    void (*output)(bool is_errors, const guint8 *bytes, size_t length, gpointer data);
+    void (*closed)(int status, const GPtrArray *notices, gpointer data);
+    gpointer data;
+} SessionReader;
+
+/* The command gets no input. `command_line` is what the log calls it. */
+Session *session_new_unattended(GVariantDict *command, const char *command_line, const SessionReader *reader);
 
 /* For the jail. */
 void session_adopt(Session *session, const char *jail_name, Control *control, const SessionEvents *events);

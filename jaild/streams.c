@@ -15,6 +15,7 @@ static const struct {
     {"session", STREAM_SESSION, 2, {G_MAXUINT32, SESSION_STREAMS - 1}},
     {"exit", STREAM_EXIT, 2, {G_MAXUINT32, 255}},
     {"wait", STREAM_WAIT, 1, {G_MAXINT64}},
+    {"do", STREAM_ACTIONS, 0, {0}},
     {"net", STREAM_NET, 0, {0}},
     {"news", STREAM_NEWS, 0, {0}},
     {"port", STREAM_PORT, 1, {G_MAXUINT32}},
@@ -24,6 +25,8 @@ StreamName stream_name_parse(const char *untrusted_name)
 {
     if (g_str_has_prefix(untrusted_name, "git/"))
         return (StreamName){STREAM_GIT, .untrusted_operation = untrusted_name + strlen("git/")};
+    if (g_str_has_prefix(untrusted_name, "do/"))
+        return (StreamName){STREAM_ACTION, .untrusted_operation = untrusted_name + strlen("do/")};
     g_auto(GStrv) words = g_strsplit(untrusted_name, "/", 4);
     for (size_t i = 0; i < G_N_ELEMENTS(allowed); i++) {
         StreamName name = {.kind = allowed[i].kind};

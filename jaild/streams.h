@@ -13,6 +13,8 @@ typedef enum {
     STREAM_NET,     /* net */
     STREAM_NEWS,    /* news */
     STREAM_PORT,    /* port/ID */
+    STREAM_ACTIONS, /* do */
+    STREAM_ACTION,  /* do/NAME */
     STREAM_GIT,     /* git/OPERATION */
 } StreamKind;
 

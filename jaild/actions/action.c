@@ -151,8 +151,7 @@ static gboolean on_start(gpointer data)
     Action *action = data;
     g_autoptr(GError) error = NULL;
     g_autoptr(GPtrArray) notices = g_ptr_array_new();
-    if (!action->services.start(action, action->plan, g_steal_pointer(&action->folder), action->services.data,
-                                &error)) {
+    if (!action->services.start(action, action->plan, action->folder, &action->services, &error)) {
         g_ptr_array_add(notices, error->message);
         action_note_end(STATUS_JAIL_FAILED, notices, action);
     }
@@ -161,14 +160,13 @@ static gboolean on_start(gpointer data)
 
 static void run_in_jail(Action *action)
 {
-    g_autofree char *name = g_strdup_printf("%.24s-%" G_GINT64_FORMAT, action->rule->name, action->id);
-    g_strcanon(name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_", '-');
-    g_autofree char *news = g_strdup_printf("approved; running it in the jail %s.", name);
+    g_autofree char *news =
+        g_strdup_printf("approved; running it in the jail %s.", action->plan->holder->name);
     story_say(news, action->story);
     g_autoptr(GError) error = NULL;
     /* An older record would hide from the next prompt a change back to it. */
     if (!action_plan_remember(action->plan, &error) ||
-        !(action->folder = action_plan_make_folder(action->plan, name, &error))) {
+        !(action->folder = action_plan_make_folder(action->plan, &error))) {
         action->status = STATUS_JAIL_FAILED;
         g_string_append_printf(action->report, "nothing was run: %s\n", error->message);
         return;
@@ -176,6 +174,7 @@ static void run_in_jail(Action *action)
     action->output = output_new(action->story);
     g_idle_add_full(G_PRIORITY_DEFAULT, on_start, action, NULL);
     g_async_queue_pop(action->ended);
+    g_clear_pointer(&action->folder, folder_unref);
     output_finish(g_steal_pointer(&action->output));
 }
 

@@ -14,17 +14,16 @@ enum {
 
 typedef struct Action Action;
 
-/* Starts the jail of an approved action, in the main thread, and takes `folder`. On success it goes on to
- * call action_note_output() and action_note_end(). */
-typedef bool (*ActionStarter)(Action *action, const ActionPlan *plan, JailFolder *folder, gpointer data,
-                              GError **error);
-
-typedef struct {
+typedef struct ActionServices ActionServices;
+struct ActionServices {
     Gate *gate;
     Audit *audit;
-    ActionStarter start;
-    gpointer data;
-} ActionServices;
+    /* Starts the jail of an approved action, in the main thread. On success it goes on to call
+     * action_note_output() and action_note_end(). */
+    bool (*start)(Action *action, const ActionPlan *plan, JailFolder *folder, const ActionServices *services,
+                  GError **error);
+    gconstpointer data;
+};
 
 /* Both answer on `fd`, which they do not take. */
 void action_list(const Project *project, int fd);

@@ -142,7 +142,9 @@ static bool describe_changes(ActionPlan *plan, GError **error)
 static bool freeze_files(ActionPlan *plan, GError **error)
 {
     const JailFolder *jail = plan->asker->folder;
-    if (!(plan->holder = folder_create(jail->name, &jail->project, error)))
+    g_autofree char *jail_name = g_strdup_printf("%.24s-%08x", plan->rule->name, g_random_int());
+    g_strcanon(jail_name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_", '-');
+    if (!(plan->holder = folder_create(jail_name, &jail->project, error)))
         return false;
     /* The shadow is the part of a folder that is deleted whatever modes a guest leaves in it. */
     g_autofree char *name = g_path_get_basename(jail->project.worktree);
@@ -193,7 +195,7 @@ bool action_plan_remember(const ActionPlan *plan, GError **error)
                          error);
 }
 
-JailFolder *action_plan_make_folder(const ActionPlan *plan, const char *jail_name, GError **error)
+JailFolder *action_plan_make_folder(const ActionPlan *plan, GError **error)
 {
     /* With no git directory there is no broker: nothing to push to, and no way home. */
     Project project = {.worktree = realpath(plan->snapshot->path, NULL),
@@ -203,7 +205,7 @@ JailFolder *action_plan_make_folder(const ActionPlan *plan, const char *jail_nam
         fail_errno(error, "cannot find the copy in %s", plan->snapshot->path);
         return NULL;
     }
-    g_autoptr(JailFolder) folder = folder_create(jail_name, &project, error);
+    g_autoptr(JailFolder) folder = folder_create(plan->holder->name, &project, error);
     if (!folder)
         return NULL;
     /* Now, while there are none, so that not even the recovery from a crash keeps any. */

@@ -19,7 +19,7 @@ typedef struct {
     Policy *settings; /* the project's, as they were at the request */
     const ActionRule *rule;
     Policy *policy;     /* for the action's own jail */
-    JailFolder *holder; /* has the copy, and goes by the asker's name */
+    JailFolder *holder; /* has the copy; its name is that for the jail, and its project the original */
     SnapshotSource source;
     Snapshot *snapshot;
     History *history; /* NULL where there is no git */
@@ -40,4 +40,4 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(ActionPlan, action_plan_free)
 bool action_plan_remember(const ActionPlan *plan, GError **error);
 
 /* The folder for the action's jail, whose worktree is the copy. Once for a plan. */
-JailFolder *action_plan_make_folder(const ActionPlan *plan, const char *jail_name, GError **error);
+JailFolder *action_plan_make_folder(const ActionPlan *plan, GError **error);

@@ -10,6 +10,9 @@ static void known_names_are_parsed(void **state)
     assert_int_equal(exit.numbers[1], 255);
     assert_int_equal(stream_name_parse("session/1/2").kind, STREAM_SESSION);
     assert_string_equal(stream_name_parse("git/push").untrusted_operation, "push");
+    assert_int_equal(stream_name_parse("do").kind, STREAM_ACTIONS);
+    assert_int_equal(stream_name_parse("do/deploy").kind, STREAM_ACTION);
+    assert_string_equal(stream_name_parse("do/deploy").untrusted_operation, "deploy");
 }
 
 static void all_else_is_refused(void **state)

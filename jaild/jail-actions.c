@@ -1,0 +1,109 @@
+/* Both ends of a named action: the jail that asks, and the jail that carries it out. The second is started
+ * here and nowhere else, on a call that follows the gate's approval. */
+#include "common/io.h"
+#include "jaild/actions/action.h"
+#include "jaild/jail-phases.h"
+
+/* Puts the copy at the worktree's own path, which virtual environments and some links depend on. */
+static const char enter_and_run[] =
+    "sudo -n sh -c 'mkdir -p \"$1\" && mount --bind . \"$1\"' sh \"$1\" && cd \"$1\" || exit 125; "
+    "exec sh -c \"$2\"";
+
+typedef struct {
+    Action *action;
+    Refs *refs;
+} Asking;
+
+void jail_offer_actions(Jail *jail, const bool *daemon_is_stopping)
+{
+    jail->daemon_is_stopping = daemon_is_stopping;
+}
+
+/* A secret's source must run nothing from a worktree that a guest can write. That is the original, where the
+ * asking guest is still at work. The new network also keeps the holder, and so the copy, for the jail's life.
+ */
+static void base_network_on_original(Jail *jail, const ActionPlan *plan)
+{
+    const char *const *environment = (const char *const *)jail->workspace.environment;
+    egress_close(jail->egress);
+    egress_unref(jail->egress);
+    jail->egress = egress_new(plan->holder, jail->workspace.gate, jail->workspace.audit, environment);
+    ports_connect(jail->ports, jail->control, jail->egress);
+    egress_adopt(jail->egress, plan->policy, environment, jail->notices);
+}
+
+static Session *new_session(const Jail *jail, const ActionPlan *plan, Action *action)
+{
+    const char *commit = plan->history ? history_commit(plan->history) : NULL;
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_strv_builder_addv(builder, (const char **)plan->policy->environment);
+    egress_add_guest_variables(jail->egress, builder);
+    GStrv variables = g_strv_builder_end(builder);
+    variables = g_environ_setenv(variables, "AGENT_JAIL", jail_folder(jail)->name, TRUE);
+    variables = g_environ_setenv(variables, "AGENT_JAIL_ACTION", plan->rule->name, TRUE);
+    g_auto(GStrv) environment = g_environ_setenv(variables, "AGENT_JAIL_COMMIT", commit ? commit : "", TRUE);
+
+    const char *argv[] = {"sh", "-c", enter_and_run, "sh", jail->original, plan->rule->run, NULL};
+    g_auto(GVariantDict) command = G_VARIANT_DICT_INIT(NULL);
+    g_variant_dict_insert(&command, "argv", "^aay", argv);
+    g_variant_dict_insert(&command, "folder", "^ay", jail_folder(jail)->project.worktree);
+    g_variant_dict_insert(&command, "environment", "^aay", environment);
+    return session_new_unattended(&command, plan->rule->run,
+                                  &(SessionReader){action_note_output, action_note_end, action});
+}
+
+static bool start_approved(Action *action, const ActionPlan *plan, JailFolder *folder,
+                           const ActionServices *services, GError **error)
+{
+    if (*(const bool *)services->data)
+        return fail(error, "the daemon is stopping");
+    Image *image = image_open(plan->policy->image, error);
+    if (!image)
+        return false;
+    Workspace workspace = {services->gate, services->audit, folder_ref(folder), policy_ref(plan->policy),
+                           .environment = g_strdupv(plan->asker->environment)};
+    Jail *jail = jail_start(&workspace, image, ports_new(), error);
+    if (!jail)
+        return false;
+    jail->original = g_strdup(plan->holder->project.worktree);
+    base_network_on_original(jail, plan);
+    jail_add_session(jail, new_session(jail, plan, action));
+    return true;
+}
+
+/* The round has the broker check the commits that the refs name. */
+static void read_refs(Job *job)
+{
+    const Jail *jail = job->owner;
+    if (jail->workspace.broker && broker_sync(jail->workspace.broker, false, job->guest_moves, NULL))
+        ((Asking *)job->subject)->refs = history_read_refs(jail_folder(jail));
+}
+
+static void on_refs_read(Job *job)
+{
+    g_autofree Asking *asking = job->subject;
+    jail_pass_moves_to_guest(job);
+    action_begin(asking->action, asking->refs);
+}
+
+void jail_serve_action(Jail *jail, const char *untrusted_name, int fd)
+{
+    const Workspace *workspace = &jail->workspace;
+    if (!jail->daemon_is_stopping || !jail_is_running(jail) || !jail->has_begun) {
+        io_printf(fd, "say %s.\nexit 125\nfailed\n",
+                  jail->original ? "an action cannot ask for another"
+                                 : "this jail cannot ask for actions now");
+        return;
+    }
+    if (!untrusted_name) {
+        action_list(&workspace->folder->project, fd);
+        return;
+    }
+    Action *action = action_new(
+        &(ActionServices){workspace->gate, workspace->audit, start_approved, jail->daemon_is_stopping},
+        &(Asker){workspace->folder, workspace->policy, workspace->environment, jail->first_commit, NULL},
+        untrusted_name, fd);
+    if (action)
+        jobs_add(jail->jobs, read_refs, on_refs_read, jail,
+                 g_memdup2(&(Asking){action, NULL}, sizeof(Asking)));
+}
