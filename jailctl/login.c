@@ -6,7 +6,6 @@
 #include "jailctl/cli.h"
 #include "jailctl/commands.h"
 #include "jailctl/login-reply.h"
-#include "jailctl/secret-commands.h"
 #include "jaild/secrets/caller.h"
 
 static char *find_browser(const Caller *caller)

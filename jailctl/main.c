@@ -4,7 +4,6 @@
 
 #include "jailctl/cli.h"
 #include "jailctl/commands.h"
-#include "jailctl/secret-commands.h"
 
 static const struct {
     const char *name;

@@ -9,7 +9,6 @@
 #include "common/text.h"
 #include "jailctl/cli.h"
 #include "jailctl/commands.h"
-#include "jailctl/secret-commands.h"
 #include "jailctl/table.h"
 #include "jaild/policy/words.h"
 #include "jaild/secrets/keyring.h"

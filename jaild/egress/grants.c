@@ -91,7 +91,7 @@ bool egress_revoke(Egress *egress, const HostPattern *pattern, guint *connection
     GHashTableIter iter;
     g_hash_table_iter_init(&iter, egress->destinations);
     for (Destination *destination; g_hash_table_iter_next(&iter, NULL, (gpointer *)&destination);) {
-        if (host_pattern_covers(pattern, destination->host, destination->port)) {
+        if (host_pattern_bars(pattern, destination->host, destination->port)) {
             *connections_cut += destination_cut(destination);
             g_hash_table_iter_remove(&iter);
         }

@@ -4,7 +4,7 @@ import http.client
 import socket
 import ssl
 
-from harness import PATIENCE, wait_for
+from harness import BUILD, PATIENCE, wait_for
 
 RELAY = """
 import socket, threading
@@ -39,6 +39,17 @@ def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return probe.getsockname()[1]
+
+
+def start_daemon_without_dns(dev):
+    """The few names that it knows lead to loopback."""
+    files = {"hosts": "127.0.0.1 localhost inner.test inner.wild.test\n", "nsswitch.conf": "passwd: files\nhosts: files\n"}
+    mounts = []
+    for name, text in files.items():
+        (dev.home / name).write_text(text)
+        mounts += ["--ro-bind", dev.home / name, f"/etc/{name}"]
+    dev.start("bwrap", "--dev-bind", "/", "/", *mounts, BUILD / "bin/jaild")
+    wait_for(lambda: list(dev.runtime.glob("*/jaild.sock")), "the daemon")
 
 
 class Inside:

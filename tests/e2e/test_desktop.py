@@ -7,6 +7,8 @@ import sys
 from pathlib import Path
 
 from harness import PATIENCE, wait_for
+from inside import start_daemon_without_dns
+from raw_servers import TcpServer, read_head
 from servers import serve_over_ssh
 
 COMMIT = "git commit -q --allow-empty -m "
@@ -133,3 +135,20 @@ def test_each_jail_uses_its_own_callers_ssh_agent(dev):
     dev.sh("rm ~/.ssh/id_ed25519*")
     assert "Permission denied" in dev.jailctl("exec", "second", "git", "fetch", check=False).stderr
     assert "ssh-agent: dev@laptop" in dev.push_approved(COMMIT + "x; git push")["detail"]
+
+
+def test_a_notification_can_allow_a_host_for_the_jail(dev):
+    desktop = Desktop(dev)
+    with TcpServer(lambda stream: stream.sendall(read_head(stream) and b"HTTP/1.0 200 OK\r\n\r\nhello")) as proxy:
+        dev.env["http_proxy"] = f"http://127.0.0.1:{proxy.port}"
+        start_daemon_without_dns(dev)
+        dev.keep_jail("--name", "shop")
+        client = dev.start_in_jail("curl -s http://docs.example.org/guide; curl -s http://docs.example.org")
+        request = dev.next_request(client)
+        desktop.wait_until_showing(1)
+        desktop.save_screenshot("network")
+        desktop.choose("This jail")
+        assert client.communicate(timeout=PATIENCE)[0].endswith("hellohello")
+    offered = [line.split(" (")[0] for line in (dev.home / "offered").read_text().splitlines()]
+    assert sorted(offered) == ["#Always", "#Approve once", "#Deny", "#This jail"]
+    assert [row["via"] for row in dev.listing("audit") if row["request"] == request["id"]] == [None, "notification"]

@@ -7,24 +7,13 @@ import types
 
 import pytest
 
-from harness import BUILD, JAILCTL, PATIENCE, wait_for
-from inside import Inside, answer, free_port, read_all
+from harness import JAILCTL, PATIENCE, wait_for
+from inside import Inside, answer, free_port, read_all, start_daemon_without_dns
 from raw_servers import TcpServer, echo, join, read_head
 from web import Authority, Response, Server
 
 NAMES = [f"{name}.test" for name in (
     "once", "burst", "denied", "always", "patient", "left", "timed", "revoked", "listed", "flagged", "a.wild", "inner")]
-
-
-def start_daemon_without_dns(dev):
-    """The few names that it knows lead to loopback."""
-    files = {"hosts": "127.0.0.1 localhost inner.test inner.wild.test\n", "nsswitch.conf": "passwd: files\nhosts: files\n"}
-    mounts = []
-    for name, text in files.items():
-        (dev.home / name).write_text(text)
-        mounts += ["--ro-bind", dev.home / name, f"/etc/{name}"]
-    dev.start("bwrap", "--dev-bind", "/", "/", *mounts, BUILD / "bin/jaild")
-    wait_for(lambda: list(dev.runtime.glob("*/jaild.sock")), "the daemon")
 
 
 @pytest.fixture(scope="module")
@@ -168,6 +157,8 @@ def test_another_protocol_asks_too(net, shared):
     stream.sendall(b"\0\0\0\x08")
     assert "not HTTP" in decide(shared, "approve")["detail"]
     assert stream.recv(10) == b"\0\0\0\x08"
+    shared.jailctl("revoke", net.inside.name, "db.test")
+    assert stream.recv(10) == b""
 
 
 def test_a_grant_ends_with_its_connections(net, shared):
