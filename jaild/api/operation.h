@@ -34,9 +34,6 @@ ApiRules *api_rules_load(const char *folder, GError **error);
 void api_rules_free(ApiRules *rules);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ApiRules, api_rules_free)
 
-/* Whether there are rules of this name. A request whose `api` has none is taken as having no `api`. */
-bool api_rules_has(const ApiRules *rules, const char *name);
-
 typedef struct {
     const char *host; /* canonical */
     guint16 port;

@@ -291,11 +291,6 @@ const Api *api_rules_find(const ApiRules *rules, const char *name)
     return NULL;
 }
 
-bool api_rules_has(const ApiRules *rules, const char *name)
-{
-    return api_rules_find(rules, name) != NULL;
-}
-
 static bool link_apis(ApiRules *rules, const char *folder, GError **error)
 {
     rules->fallback = api_rules_find(rules, "default");

@@ -229,6 +229,7 @@ static bool add_credential(Exchange *exchange, GVariant *answer, GError **error)
     g_variant_lookup(answer, "aws-session-token", "^&ay", &credential.aws_session_token);
     g_autoptr(GPtrArray) spellings = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GDateTime) now = g_date_time_new_now_utc();
+    credentials_drop_unused(exchange->visit->slots, exchange->slot, exchange->guest->head);
     bool is_added = credentials_inject(exchange->slot, &credential, exchange->guest->head, exchange->body,
                                        now, spellings, error);
     cleaner_remember(exchange->visit->host, spellings);

@@ -43,7 +43,8 @@ def free_port():
 
 def start_daemon_without_dns(dev):
     """The few names that it knows lead to loopback."""
-    files = {"hosts": "127.0.0.1 localhost inner.test inner.wild.test\n", "nsswitch.conf": "passwd: files\nhosts: files\n"}
+    files = {"hosts": "127.0.0.1 localhost inner.test inner.wild.test\n",
+             "nsswitch.conf": "passwd: files\nhosts: files\n"}
     mounts = []
     for name, text in files.items():
         (dev.home / name).write_text(text)

@@ -311,7 +311,8 @@ def test_another_protocol_does_not_pass_on_the_ports_of_the_web(net):
 
 @pytest.mark.parametrize("path", ["/", "/gzip"])
 def test_an_echoed_credential_does_not_reach_the_guest(net, path):
-    response = net.inside.send("GET", "api.test", path, headers=net.bearer | {"Accept-Encoding": "gzip, br"}).getresponse()
+    headers = net.bearer | {"Accept-Encoding": "gzip, br"}
+    response = net.inside.send("GET", "api.test", path, headers=headers).getresponse()
     text = response.read().decode()
     assert net.api.requests[-1].headers["Authorization"] == f"Bearer {TOKEN}"
     assert text.count("<Bearer " + "*" * len(TOKEN) + ">") == (20000 if path == "/gzip" else 1)
@@ -360,8 +361,8 @@ def test_a_body_too_large_to_hold_is_refused_before_it_is_sent(net, shared):
 
 
 def test_a_program_with_a_trust_store_of_its_own_accepts_the_jail(net, shared):
-    script = ("import certifi, ssl, urllib.request as web; context = ssl.create_default_context(cafile=certifi.where());"
-              "print(certifi.__version__ > '2', web.urlopen('https://site.test', context=context).read())")
+    script = ("import certifi, ssl, urllib.request as web; own = ssl.create_default_context(cafile=certifi.where());"
+              "print(certifi.__version__ > '2', web.urlopen('https://site.test', context=own).read())")
     assert shared.in_jail(f'cd /usr/lib/python3/dist-packages/pip/_vendor; rm -rf /tmp/own; mkdir /tmp/own;'
                           f'cp -r certifi /tmp/own; sed -i s/pip._vendor.certifi/certifi/ /tmp/own/certifi/*.py;'
                           f'PYTHONPATH=$PYTHONPATH:/tmp/own python3 -c "{script}"').stdout == "True b'hello'\n"

@@ -91,7 +91,8 @@ def test_an_allowed_name_that_leads_to_loopback_is_refused(net, shared):
 def test_once_covers_one_connection(net, shared):
     connection = net.inside.send("GET", "once.test", "/docs?token=x")
     request = decide(shared, "approve")
-    assert (request["kind"], request["target"], request["summary"]) == ("network", "once.test:443", "Connect to once.test")
+    assert [request[key] for key in ("kind", "target", "summary")] == ["network", "once.test:443",
+                                                                       "Connect to once.test"]
     assert request["detail"].startswith("GET https://once.test/docs?…\n")
     assert answer(connection) == (200, "hello")
     connection.request("GET", "/more")
@@ -104,7 +105,8 @@ def test_once_covers_one_connection(net, shared):
 
 def test_a_burst_raises_one_prompt_and_the_answer_can_last(net, shared):
     connections = [net.inside.send("GET", "burst.test") for _ in range(12)]
-    assert shared.jailctl("approve", str(shared.next_request()["id"]), "--scope", "similar", check=False).returncode == 1
+    not_offered = shared.jailctl("approve", str(shared.next_request()["id"]), "--scope", "similar", check=False)
+    assert not_offered.returncode == 1
     decide(shared, "approve", "--scope", "jail")
     assert [answer(connection) for connection in connections] == [(200, "hello")] * 12
     assert net.inside.ask("GET", "burst.test") == (200, "hello")
@@ -189,7 +191,7 @@ def test_revoking_cuts_connections_and_outranks_the_settings(net, shared):
 
 
 def test_a_run_that_joins_can_add_a_host(net, shared):
-    assert shared.jailctl("run", "--allow", "flagged.test", "--", "curl", "-s", "https://flagged.test").stdout == "hello"
+    assert shared.jailctl("run", "--allow", "flagged.test", "curl", "-s", "https://flagged.test").stdout == "hello"
 
 
 def test_a_service_is_the_only_way_to_the_hosts_loopback(net, shared):
@@ -217,7 +219,8 @@ def test_a_port_is_published_on_loopback_alone(net, shared):
 
 
 @pytest.mark.parametrize("option, words", [(("-p", "80:http"), "is not PORT or HOSTPORT:PORT"),
-                                           (("--allow", "@nope"), "--allow"), (("-p", "BUSY"), "Address already in use")])
+                                           (("--allow", "@nope"), "--allow"),
+                                           (("-p", "BUSY"), "Address already in use")])
 def test_a_bad_option_is_named(net, shared, option, words):
     result = shared.run(JAILCTL, "run", option[0], option[1].replace("BUSY", str(net.echo.port)), "true", check=False)
     assert result.returncode == 125 and words in result.stderr

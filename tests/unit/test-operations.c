@@ -180,8 +180,6 @@ static void a_bad_rule_is_named_with_its_line(void **state)
         if (!strstr(error->message, cases[i][1]))
             fail_msg("%s", error->message);
     }
-    assert_true(api_rules_has(shipped_rules(), "kubernetes"));
-    assert_false(api_rules_has(shipped_rules(), "k8s"));
 }
 
 int main(void)
