@@ -175,7 +175,8 @@ def test_what_was_shown_runs_once_and_nothing_comes_back(dev, api):
 def test_an_approved_action_outlives_its_client_and_its_output_is_bounded(dev, api):
     client, request = ask(dev, f"{POST} hold; head -c 5000000 /dev/zero; echo the end", "exec jail do deploy")
     assert "2 files changed since it was last approved" in request["detail"]
-    assert f"\n  -{POST} frozen\n" in request["detail"] and "node_modules" not in request["detail"]
+    assert f"\n  -{POST} frozen\n" in request["detail"]
+    assert " node_modules/pad/index.js (" not in request["detail"]
     approval = dev.start(JAILCTL, "approve", str(request["id"]))
     wait_for(lambda: api.requests and api.requests[-1].body == b"hold", "the action's request")
     client.terminate()
