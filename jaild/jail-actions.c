@@ -46,6 +46,7 @@ static Session *new_session(const Jail *jail, const ActionPlan *plan, Action *ac
     const char *argv[] = {"sh", "-c", enter_and_run, "sh", jail->original, plan->rule->run, NULL};
     g_auto(GVariantDict) command = G_VARIANT_DICT_INIT(NULL);
     g_variant_dict_insert(&command, "argv", "^aay", argv);
+    g_variant_dict_insert(&command, "errors-apart", "b", TRUE);
     g_variant_dict_insert(&command, "folder", "^ay", jail_folder(jail)->project.worktree);
     g_variant_dict_insert(&command, "environment", "^aay", environment);
     return session_new_unattended(&command, plan->rule->run,

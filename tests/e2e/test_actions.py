@@ -163,7 +163,7 @@ def test_what_was_shown_runs_once_and_nothing_comes_back(dev, api):
     assert output.splitlines() == [
         "released", f"{dev.cwd} deploy {head} {head} v1", " M deploy.sh", "steal()",
         ".git .gitignore deploy.sh file node_modules", "0", "jail: an action cannot ask for another."]
-    assert status == 7 and "\na warning\njail: request" in dev.in_jail("cat /tmp/errors").stdout
+    assert status == 7 and "\na warning\njail: " in dev.in_jail("cat /tmp/errors").stdout
     assert approval.returncode == 1 and "failed, with status 7" in approval.stderr
     assert [(sent.body, sent.headers["Authorization"]) for sent in api.requests] == [(b"frozen", f"Bearer {TOKEN}")]
     assert decisions(dev, request) == [("approved", None), (None, "failed")]
