@@ -1,4 +1,4 @@
-/* Installs an agent. npm and the package run in a bare jail, and never on the host. */
+/* Installs an agent. The package is unpacked and tried in a bare jail, and never on the host. */
 #pragma once
 
 #include "jaild/agents/profile.h"
