@@ -34,7 +34,7 @@ DATA := $(patsubst data/%,$(SHARE)/%,$(shell find data -type f)) \
 	$(patsubst guest/%,$(SHARE)/%,$(wildcard guest/debian/*))
 GUEST_TOOLS := $(patsubst guest/tools/%,$(LIBEXEC)/guest/%,$(wildcard guest/tools/*))
 
-.PHONY: all test unit e2e lint format clean
+.PHONY: all test unit e2e bench lint format clean
 .SECONDARY:
 .DELETE_ON_ERROR:
 all: $(DATA) $(GUEST_TOOLS)
@@ -96,6 +96,9 @@ unit: $(UNIT_TESTS)
 
 e2e: all | unit
 	PYTHON=$(PYTHON) tests/e2e/run $(BUILD) $(E2E)
+
+bench: all
+	PYTHON=$(PYTHON) tests/e2e/run $(BUILD) --bench
 
 C_FILES = $(SOURCES) $(wildcard tests/*/*.c)
 HEADERS = $(wildcard */*.h */*/*.h)

@@ -139,20 +139,20 @@ class Developer:
 
     def answering(self, script, *answer):
         """Runs in the jail, and gives each prompt the `answer`, such as "deny". With none, a prompt is a failure."""
-        prompts = []
+        prompts = {}
         with tempfile.TemporaryFile("w+") as output:
             client = self.start_in_jail(script, stdout=output)
 
             def has_ended():
-                for request in self.listing("pending"):
-                    prompts.append(request)
-                    self.jailctl(*answer[:1] or ["deny"], str(request["id"]), *answer[1:])
+                if pending := {request["id"]: request for request in self.listing("pending")}:
+                    prompts.update(pending)
+                    self.jailctl(*answer[:1] or ["deny"], str(min(pending)), *answer[1:])
                 with contextlib.suppress(subprocess.TimeoutExpired):
                     client.wait(0.3)
                 return client.returncode is not None
             wait_for(has_ended, script)
             output.seek(0)
-            outcome = Outcome(client.returncode, output.read(), prompts)
+            outcome = Outcome(client.returncode, output.read(), list(prompts.values()))
         assert answer or not prompts, outcome
         return outcome
 
