@@ -100,6 +100,7 @@ class TestGh:
 
     def test_a_merge_by_graphql_asks(self, dev, seen):
         merge = dev.answering("gh pr merge 12 -R acme/shop --squash", "deny", "--reason", "not today")
+        assert len(merge.prompts) == 1, merge
         [(kind, summary)] = merge.asked
         assert kind == "deploy" and summary.startswith("Merge pull request")
         assert merge.status != 0 and "not today" in merge.output, merge
@@ -168,6 +169,7 @@ class TestAws:
     def test_cp_asks(self, dev, s3):
         (dev.cwd / "notes").write_text("for the shop")
         cp = dev.answering("aws s3 cp notes 's3://shop-prod/café + tea.txt'", "approve")
+        assert len(cp.prompts) == 1, cp
         [(kind, summary)] = cp.asked
         assert (cp.status, kind) == (0, "deploy") and "shop-prod/café + tea.txt" in summary, cp
         assert s3.ask("/shop-prod/caf%C3%A9%20%2B%20tea.txt") == (200, b"for the shop")
