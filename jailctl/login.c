@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "common/host-tools.h"
+#include "common/project.h"
 #include "jailctl/cli.h"
 #include "jailctl/commands.h"
 #include "jailctl/login-reply.h"
@@ -13,6 +14,8 @@ static char *find_browser(const Caller *caller)
     const char *const *environment = (const char *const *)caller->environment;
     const char *chosen = caller_variable(environment, "BROWSER");
     char *program = chosen ? caller_find_program(caller, chosen) : NULL;
+    if (program && caller_is_in_worktree(caller, program))
+        g_clear_pointer(&program, g_free);
     bool has_display =
         caller_variable(environment, "DISPLAY") || caller_variable(environment, "WAYLAND_DISPLAY");
     return program || !has_display ? program : host_tools_find("xdg-open", NULL);
@@ -41,7 +44,10 @@ static void show_url(const Provider *provider, const Caller *caller, char *brows
 static bool log_in(const Provider *provider, bool may_open_browser, GError **error)
 {
     g_auto(GStrv) environment = g_get_environ();
-    g_autoptr(Caller) caller = caller_new((const char *const *)environment, NULL);
+    /* xdg-open runs tools from PATH, which may lead into a checkout that a jail has written. */
+    g_autoptr(Project) project = project_find(".", NULL);
+    g_autoptr(Caller) caller =
+        caller_new((const char *const *)environment, project && project->git_dir ? project->worktree : NULL);
     g_autofree char *browser = may_open_browser ? find_browser(caller) : NULL;
     g_autofree char *redirect = browser ? NULL : g_strdup(provider->paste_redirect);
     autofd int listener = redirect ? -1 : login_reply_listen(provider, &redirect, error);

@@ -4,36 +4,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/dirs.h"
 #include "common/text.h"
 #include "jaild/policy/config-file.h"
+#include "jaild/policy/links.h"
 
 #define BEGIN "-----BEGIN CERTIFICATE-----"
 #define END "-----END CERTIFICATE-----"
-
-enum {
-    MAX_LINKS = 40,
-};
-
-/* Whether the way to `path` passes through `folder`, where a guest could put a link of its own. */
-static bool passes_through(const char *folder, const char *path)
-{
-    g_autoptr(GPtrArray) pending = g_ptr_array_new_with_free_func(g_free);
-    g_ptr_array_add(pending, g_strdup(path));
-    for (guint i = 0; i < pending->len && i < MAX_LINKS; i++) {
-        g_autofree char *step = g_strdup(pending->pdata[i]);
-        for (char *slash; (slash = strrchr(step, '/')); *slash = '\0') {
-            g_autofree char *real = realpath(step, NULL);
-            if (real && dirs_below(folder, real))
-                return true;
-            g_autofree char *target = g_file_read_link(step, NULL);
-            g_autofree char *parent = g_path_get_dirname(step);
-            if (target)
-                g_ptr_array_add(pending, g_build_filename(*target == '/' ? "/" : parent, target, NULL));
-        }
-    }
-    return false;
-}
 
 static bool is_certificate(const char *pem, size_t size)
 {
@@ -69,7 +45,7 @@ static bool read_into(GString *certificates, const char *path, size_t max_kib, c
     if (strcmp(name, path) != 0)
         return fail(error, "the name of the ca-file %s has a character that cannot be shown", name);
     g_autofree char *real_worktree = worktree ? realpath(worktree, NULL) : NULL;
-    if (real_worktree && passes_through(real_worktree, path))
+    if (real_worktree && links_pass_through(real_worktree, path))
         return fail(error,
                     "the ca-file %s is inside the worktree, where a jail could change it; keep it elsewhere",
                     name);

@@ -1,10 +1,9 @@
 #include "jaild/secrets/caller.h"
 
-#include <stdlib.h>
 #include <string.h>
 
-#include "common/dirs.h"
 #include "common/host-tools.h"
+#include "jaild/policy/links.h"
 
 #define RUN_SECONDS 120
 #define OUTPUT_LIMIT (64 * 1024)
@@ -22,17 +21,7 @@ char *caller_path(const Caller *caller, const char *path)
 
 bool caller_is_in_worktree(const Caller *caller, const char *path)
 {
-    if (!caller->worktree)
-        return false;
-    /* Each folder on the way counts: the guest can create what is missing, and redirect a link of its own. */
-    g_autofree char *part = g_strdup(path);
-    for (char *end = part + strlen(part); end && end > part; end = strrchr(part, '/')) {
-        *end = '\0';
-        g_autofree char *real = realpath(part, NULL);
-        if (dirs_below(caller->worktree, real ? real : part))
-            return true;
-    }
-    return false;
+    return caller->worktree && links_pass_through(caller->worktree, path);
 }
 
 static bool points_into_worktree(const Caller *caller, const char *value)
@@ -83,7 +72,9 @@ char *caller_find_program(const Caller *caller, const char *word)
     g_auto(GStrv) folders = g_strsplit(g_environ_getenv(caller->environment, "PATH"), ":", -1);
     for (size_t i = 0; folders[i]; i++) {
         g_autofree char *path = g_build_filename(folders[i], word, NULL);
-        if (g_file_test(path, G_FILE_TEST_IS_REGULAR) && access(path, X_OK) == 0)
+        /* A link into the worktree counts while it dangles: the guest can supply its end. */
+        if ((g_file_test(path, G_FILE_TEST_IS_REGULAR) && access(path, X_OK) == 0) ||
+            (g_file_test(path, G_FILE_TEST_IS_SYMLINK) && caller_is_in_worktree(caller, path)))
             return g_steal_pointer(&path);
     }
     return NULL;

@@ -35,13 +35,32 @@ static bool open_host_env(Source *source, const char *const *environment, GError
     return value_check(source->fixed.token, strlen(source->fixed.token), what, error);
 }
 
-static bool open_command(Source *source, const char *const *environment, GError **error)
+static gboolean expand_variable(const GMatchInfo *match, GString *result, gpointer environment)
 {
-    source->identity = g_strdup_printf("secret %s, from a command", source->name);
+    g_autofree char *name = g_match_info_fetch(match, 1);
+    const char *value = caller_variable(environment, name);
+    g_string_append(result, value ? value : "");
+    return FALSE;
+}
+
+/* What the shell would run first: the word after any assignments, with its variables put in. */
+static char *find_first_program(const Caller *caller, const char *command)
+{
     g_auto(GStrv) words = NULL;
-    g_autofree char *program = g_shell_parse_argv(source->reference, NULL, &words, NULL)
-                                   ? caller_find_program(source->caller, words[0])
-                                   : NULL;
+    if (!g_shell_parse_argv(command, NULL, &words, NULL))
+        return NULL;
+    size_t i = 0;
+    while (words[i + 1] && g_regex_match_simple("^\\w+=", words[i], G_REGEX_RAW, 0))
+        i++;
+    g_autoptr(GRegex) variable = g_regex_new("\\$(?|(\\w+)|\\{(\\w+)\\})", G_REGEX_RAW, 0, NULL);
+    g_autofree char *word =
+        g_regex_replace_eval(variable, words[i], -1, 0, 0, expand_variable, caller->environment, NULL);
+    return word ? caller_find_program(caller, word) : NULL;
+}
+
+static bool check_command(const Source *source, GError **error)
+{
+    g_autofree char *program = find_first_program(source->caller, source->reference);
     if (program && caller_is_in_worktree(source->caller, program))
         return fail(error,
                     "the command of secret %s (%s) is a program in the worktree, which the jail can write; "
@@ -50,9 +69,18 @@ static bool open_command(Source *source, const char *const *environment, GError 
     return true;
 }
 
+static bool open_command(Source *source, const char *const *environment, GError **error)
+{
+    source->identity = g_strdup_printf("secret %s, from a command", source->name);
+    return check_command(source, error);
+}
+
 /* The command's text and its errors may both hold the value, so neither is quoted. */
 static bool fetch_command(const Source *source, SecretValue *value, gint64 *expires, GError **error)
 {
+    /* The user may have linked a program into the worktree since the jail started. */
+    if (!check_command(source, error))
+        return false;
     g_autofree char *command = g_strdup_printf("the command of secret %s (%s)", source->name, source->origin);
     g_autofree char *shell = host_tools_find("sh", error);
     g_autoptr(ProcessResult) result =

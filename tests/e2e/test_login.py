@@ -58,6 +58,14 @@ def saved(dev, agent):
     return json.loads(path.read_text())
 
 
+def test_the_browser_gets_no_path_into_the_worktree(dev, provider):
+    dev.sh("""printf '#!/bin/sh\\necho "$PATH" >~/path; mv ~/path ~/opened\\n' >~/browser; chmod +x ~/browser""")
+    login = Login(dev, "claude", env={"BROWSER": str(dev.home / "browser"), "PATH": f"{dev.cwd}:/usr/bin:/bin"})
+    wait_for((dev.home / "opened").exists, "the browser")
+    assert login.end(provider.redirect(login.url) + "\n") == 0, login.output
+    assert (dev.home / "opened").read_text().startswith("/usr/bin:")
+
+
 def test_a_browser_brings_the_code_and_only_the_right_state_counts(dev, provider):
     dev.sh("""printf '#!/bin/sh\\necho "$1" >~/url; mv ~/url ~/opened\\n' >~/browser; chmod +x ~/browser""")
     login = Login(dev, "claude", env={"BROWSER": str(dev.home / "browser")})

@@ -67,10 +67,25 @@ static void nothing_in_the_worktree_is_run(void **state)
     fixture_assert_fails(COMMAND("get-key"), NULL, "program not found");
     assert_int_equal(symlink("../shop/get-key", "bin/linked"), 0);
     assert_int_equal(symlink("shop", "alias"), 0);
-    char *commands[] = {"~/shop/get-key", "shop/get-key now", "linked", "alias/get-key", "alias/not/yet"};
+    assert_int_equal(symlink("../shop/dist/not-built", "bin/dangling"), 0);
+    assert_int_equal(symlink("/bin/sh", "shop/out") | symlink("../shop/out", "bin/through"), 0);
+    char *commands[] = {"~/shop/get-key",
+                        "shop/get-key now",
+                        "linked",
+                        "alias/get-key",
+                        "alias/not/yet",
+                        "$HOME/shop/get-key",
+                        "\"${HOME}/shop/get-key\"",
+                        "A=1 B='2 3' linked",
+                        "dangling",
+                        "through"};
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
         fixture_assert_fails(COMMAND(commands[i]), NULL, "is a program in the worktree");
     fixture_assert_fails(COMMAND("sh get-key"), VARIABLES("HOME=HOME/shop"), "in or from the worktree");
+    g_autoptr(Secret) later = fixture_open(COMMAND("linked-later"), NULL, NULL);
+    assert_int_equal(symlink("../shop/get-key", "bin/linked-later"), 0);
+    g_auto(SecretValue) value = {0};
+    assert_false(secret_fetch(later, &value, NULL));
     fixture_assert_file("ran", "");
 
     g_autoptr(Secret) secret =
