@@ -91,6 +91,7 @@ ProcessResult *caller_run(const Caller *caller, const char *const *argv, GError 
         .environment = (const char *const *)caller->environment,
         .folder = g_file_test(caller->home, G_FILE_TEST_IS_DIR) ? caller->home : NULL,
     };
-    return process_run(&spec, &(ProcessBounds){.timeout_seconds = RUN_SECONDS, .output_limit = OUTPUT_LIMIT},
-                       error);
+    const ProcessBounds bounds = {
+        .timeout_seconds = RUN_SECONDS, .output_limit = OUTPUT_LIMIT, .cancel = caller->cancel};
+    return process_run(&spec, &bounds, error);
 }

@@ -8,6 +8,7 @@ typedef struct {
     GStrv environment; /* without the variables that point into the worktree, such as a PYTHONPATH */
     char *home;
     char *worktree; /* or NULL */
+    int cancel;     /* borrowed; as in ProcessBounds */
 } Caller;
 
 Caller *caller_new(const char *const *environment, const char *worktree);

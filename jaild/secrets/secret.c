@@ -4,6 +4,7 @@
 #include "jaild/secrets/secret.h"
 
 #include <string.h>
+#include <sys/eventfd.h>
 
 #include "common/text.h"
 #include "jaild/secrets/source.h"
@@ -19,6 +20,7 @@ struct Secret {
     char *placeholder;
     char *identity;
     GStrv variables;
+    int cancel; /* readable from secret_cancel() on */
 
     GMutex lock; /* of what follows. It is not held while the source is asked */
     GCond fetched;
@@ -75,6 +77,10 @@ Secret *secret_open(const SecretRule *rule, const char *const *environment, cons
         .caller = caller_new(environment, worktree),
         .told = g_strv_builder_new(),
     };
+    if ((secret->source.caller->cancel = secret->cancel = eventfd(0, EFD_CLOEXEC)) < 0) {
+        fail_errno(error, "cannot prepare secret %s", rule->name);
+        return NULL;
+    }
     if (!(secret->placeholder = make_placeholder(rule, error)) ||
         !secret->kind->open(&secret->source, environment, error))
         return NULL;
@@ -90,8 +96,14 @@ Secret *secret_open(const SecretRule *rule, const char *const *environment, cons
     return g_steal_pointer(&secret);
 }
 
+void secret_cancel(Secret *secret)
+{
+    eventfd_write(secret->cancel, 1);
+}
+
 void secret_free(Secret *secret)
 {
+    fd_clear(&secret->cancel);
     g_free(secret->source.name);
     g_free(secret->source.origin);
     g_free(secret->source.reference);

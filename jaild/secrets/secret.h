@@ -35,5 +35,9 @@ const char *secret_identity(const Secret *secret);
  * The error is for the agent and the log, so it holds nothing that the source printed as its value. */
 bool secret_fetch(Secret *secret, SecretValue *value, GError **error);
 
+/* For the jail's end: kills the program that a fetch waits for, now or later. The renewal of a login is left
+ * to finish, as its refresh token may be spent already. */
+void secret_cancel(Secret *secret);
+
 /* A server answered 401 to `value`, so the next fetch goes to the source again. */
 void secret_note_rejected(Secret *secret, const SecretValue *value);

@@ -111,7 +111,8 @@ static bool fetch_keyring(const Source *source, SecretValue *value, gint64 *expi
 {
     g_autofree char *jailctl = dirs_installed("bin", "jailctl", NULL);
     /* Our own program may lie in the worktree: the daemon does too, then. */
-    Caller caller = {.environment = source->caller->environment, .home = source->caller->home};
+    Caller caller = *source->caller;
+    caller.worktree = NULL;
     g_autoptr(ProcessResult) result = caller_run(
         &caller, (const char *[]){jailctl, "secret", "--", KEYRING_LOOKUP_MODE, source->name, NULL}, error);
     if (!result) {

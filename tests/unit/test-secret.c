@@ -156,6 +156,20 @@ static void callers_that_come_at_once_share_one_run(void **state)
     }
 }
 
+static void cancelling_ends_a_command_that_hangs(void **state)
+{
+    g_autoptr(Secret) secret = fixture_open(COMMAND("touch started; sleep 60; echo late"), NULL, NULL);
+    GThread *thread = g_thread_new("fetch", fetch_token, secret);
+    for (int i = 0; i < 3000 && access("started", F_OK) != 0; i++)
+        g_usleep(10 * G_TIME_SPAN_MILLISECOND);
+    assert_int_equal(access("started", F_OK), 0);
+    secret_cancel(secret);
+    g_autofree char *token = g_thread_join(thread);
+    assert_string_equal(token, "failed");
+    fixture_assert_token(secret, "cannot run the command of secret staging (config:7): it was cancelled",
+                         false);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -169,6 +183,7 @@ int main(void)
         cmocka_unit_test(the_throttle_gives_four_turns_a_minute),
         cmocka_unit_test(renewal_comes_before_the_expiry),
         scratch_folder_test(callers_that_come_at_once_share_one_run),
+        scratch_folder_test(cancelling_ends_a_command_that_hangs),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
