@@ -149,17 +149,17 @@ static void add_action_secrets(GHashTable *names, const GPtrArray *settings)
 {
     for (guint i = 0; i < settings->len; i++) {
         const Setting *setting = settings->pdata[i];
-        if (strcmp(setting->key->section, "action") != 0 || strcmp(setting->name, "secrets") != 0)
+        if (!setting_is(setting, "action", "secrets"))
             continue;
         for (char **name = setting->patterns; name && *name; name++)
             g_hash_table_add(names, g_strdup(*name));
     }
 }
 
-GPtrArray *merge_find_released(const Merge *merge, const char *project)
+GPtrArray *merge_find_released(const Merge *merge, const char *project, GBytes *content)
 {
     g_autoptr(GHashTable) earlier = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    g_autoptr(GPtrArray) contents = trust_list(project);
+    g_autoptr(GPtrArray) contents = trust_list(project, content);
     for (guint i = 0; i < contents->len; i++) {
         g_autoptr(GPtrArray) settings = g_ptr_array_new_with_free_func((GDestroyNotify)setting_free);
         settings_from_file(POLICY_PROJECT_FILE, contents->pdata[i], LAYER_PROJECT, settings, NULL, NULL);

@@ -34,8 +34,9 @@ const Setting *merge_capped(const Merge *merge, const Setting *setting);
 bool merge_widens(const Merge *merge, const Setting *setting);
 
 /* The secrets (Section) that no action lists now, but one did in a content of the project's file that the
- * user has trusted. Changing or deleting the file must not be enough to hand them to ordinary jails. */
-GPtrArray *merge_find_released(const Merge *merge, const char *project);
+ * user has trusted, unless they have trusted `content` (or NULL) since. Changing or deleting the file, or
+ * going back to an old version, must not be enough to hand them to ordinary jails. */
+GPtrArray *merge_find_released(const Merge *merge, const char *project, GBytes *content);
 
 /* Puts the single values and the variables in `merge->policy`. */
 bool merge_store(Merge *merge, GError **error);

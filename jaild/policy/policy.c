@@ -29,17 +29,33 @@ static char *describe_left_out(const char *path, const GPtrArray *left_out)
     return g_string_free(notice, FALSE);
 }
 
-static void keep_reserved(Merge *merge, const char *project, const char *path)
+static void keep_reserved(Merge *merge, const char *project, const char *path, GBytes *content)
 {
-    g_autoptr(GPtrArray) released = merge_find_released(merge, project);
+    g_autoptr(GPtrArray) released = merge_find_released(merge, project, content);
     for (guint i = 0; i < released->len; i++) {
         Section *secret = released->pdata[i];
+        if (secret->is_reserved)
+            continue;
         secret->is_reserved = true;
         g_ptr_array_add(
             merge->policy->notices,
             g_strdup_printf("[secret %s] stays out of this jail: you trusted a version of %s that kept "
-                            "it for an action, and only trusting another can change that",
+                            "it for an action, and only `jailctl trust` can change that",
                             secret->label, path));
+    }
+}
+
+/* An action waits for trust, but keeping its secrets from ordinary jails only tightens. */
+static void reserve_for_untrusted(Merge *merge, const Setting *secrets)
+{
+    for (char **name = secrets->patterns; *name; name++) {
+        Section *secret = sections_find(merge->sections, "secret", *name);
+        if (!secret || secret->is_reserved)
+            continue;
+        secret->is_reserved = true;
+        g_ptr_array_add(merge->policy->notices,
+                        g_strdup_printf("[secret %s] stays out of this jail: %s keeps it for the action %s",
+                                        *name, secrets->origin, secrets->label));
     }
 }
 
@@ -58,13 +74,14 @@ static bool apply_project_file(Merge *merge, const PolicySources *sources, GErro
         bool waits = !is_trusted && merge_widens(merge, setting);
         if (waits && (!setting->label || setting->key->type == VALUE_HEADING))
             g_ptr_array_add(left_out, setting);
+        if (waits && setting_is(setting, "action", "secrets"))
+            reserve_for_untrusted(merge, setting);
         if (!waits && !merge_apply(merge, setting, error))
             return false;
     }
     if (left_out->len > 0)
         g_ptr_array_add(merge->policy->notices, describe_left_out(path, left_out));
-    if (!is_trusted)
-        keep_reserved(merge, sources->project, path);
+    keep_reserved(merge, sources->project, path, content);
     return true;
 }
 

@@ -10,11 +10,6 @@
 #include "jaild/policy/shipped.h"
 #include "jaild/policy/trust.h"
 
-static bool is_key(const Setting *setting, const char *section, const char *name)
-{
-    return strcmp(setting->key->section, section) == 0 && strcmp(setting->name, name) == 0;
-}
-
 static char *describe_secret(const Section *section)
 {
     g_autoptr(SecretRule) rule = secret_rule_new(section, NULL);
@@ -48,26 +43,26 @@ static void add_consequences(GString *line, const Sections *sections, const Sett
 {
     const Section *section = sections_find(sections, setting->key->section, setting->label);
     g_autoptr(GPtrArray) secrets = sections_list(sections, "secret");
-    if (is_key(setting, "secret", "") && section->first != setting) {
+    if (setting_is(setting, "secret", "") && section->first != setting) {
         g_autofree char *origin = text_visible(section->first->origin);
         g_string_append_printf(line, " (changes the secret that %s defines)", origin);
-    } else if (is_key(setting, "secret", "")) {
+    } else if (setting_is(setting, "secret", "")) {
         add_secret_note(line, "lets jails use ", section, "");
-    } else if (is_key(setting, "secret", "hosts")) {
+    } else if (setting_is(setting, "secret", "hosts")) {
         add_secret_note(line, "sends ", section,
                         section->first->layer == LAYER_PROJECT ? ", there" : ", there too");
-    } else if (is_key(setting, "host", "")) {
+    } else if (setting_is(setting, "host", "")) {
         g_string_append(line, " (allows this host)");
-    } else if (is_key(setting, "service", "")) {
+    } else if (setting_is(setting, "service", "")) {
         g_string_append(line, " (what a jail says to it is not gated)");
-    } else if (is_key(setting, "network", "ca-file")) {
+    } else if (setting_is(setting, "network", "ca-file")) {
         g_string_append(line, " (whoever holds its key can pass for any host)");
-    } else if (is_key(setting, "host", "address") || is_key(setting, "host", "ca-file")) {
+    } else if (setting_is(setting, "host", "address") || setting_is(setting, "host", "ca-file")) {
         for (guint i = 0; i < secrets->len; i++) {
             if (is_for_host(secrets->pdata[i], setting->label))
                 add_secret_note(line, "changes who can receive ", secrets->pdata[i], "");
         }
-    } else if (is_key(setting, "action", "")) {
+    } else if (setting_is(setting, "action", "")) {
         g_auto(GStrv) names = section_words(section, "secrets");
         for (size_t i = 0; names[i]; i++)
             add_secret_note(line, "runs with ", sections_find(sections, "secret", names[i]), "");
@@ -125,7 +120,6 @@ PolicyReview *policy_review_project(const PolicySources *sources, GError **error
     guint first = merge.settings->len;
     if (!merge_read_file(&merge, review->file, LAYER_PROJECT, &review->content, error))
         return NULL;
-    review->is_trusted = review->content && trust_has(sources->project, review->content);
 
     /* Single values are not applied, as each is compared with the one before. */
     for (guint i = first; i < merge.settings->len; i++) {
@@ -140,12 +134,14 @@ PolicyReview *policy_review_project(const PolicySources *sources, GError **error
         g_ptr_array_add(merge_widens(&merge, setting) ? review->widening : review->others,
                         describe_change(&merge, setting));
     }
-    g_autoptr(GPtrArray) released = merge_find_released(&merge, sources->project);
+    g_autoptr(GPtrArray) released = merge_find_released(&merge, sources->project, review->content);
+    review->is_trusted =
+        review->content && trust_has(sources->project, review->content) && released->len == 0;
     for (guint i = 0; i < released->len; i++) {
         g_autofree char *secret = describe_secret(released->pdata[i]);
         g_ptr_array_add(
             review->widening,
-            g_strdup_printf("ordinary jails get %s, which an earlier version kept for an action", secret));
+            g_strdup_printf("ordinary jails get %s, which another version kept for an action", secret));
     }
     return g_steal_pointer(&review);
 }

@@ -60,6 +60,11 @@ char *setting_heading(const Setting *setting)
                           : g_strdup_printf("[%s]", setting->key->section);
 }
 
+bool setting_is(const Setting *setting, const char *section, const char *name)
+{
+    return strcmp(setting->key->section, section) == 0 && strcmp(setting->name, name) == 0;
+}
+
 bool setting_widens(const Setting *setting, const Setting *other)
 {
     switch (setting->key->widens) {

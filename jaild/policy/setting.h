@@ -38,6 +38,9 @@ Setting *setting_from_allow_flag(const char *written, GError **error);
 bool settings_from_file(const char *path, GBytes *content, Layer layer, GPtrArray *settings,
                         GPtrArray *notices, GError **error);
 
+/* `name` is "" for a section's heading. */
+bool setting_is(const Setting *setting, const char *section, const char *name);
+
 /* Whether `setting` gives a jail more than `other`, a setting of the same key, does. */
 bool setting_widens(const Setting *setting, const Setting *other);
 

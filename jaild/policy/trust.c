@@ -1,6 +1,7 @@
 #include "jaild/policy/trust.h"
 
 #include <string.h>
+#include <time.h>
 
 #include "common/dirs.h"
 #include "common/text.h"
@@ -42,14 +43,27 @@ bool trust_record(const char *project, GBytes *content, GError **error)
     g_autofree char *path = record_path(project, content);
     g_autofree char *folder = record_folder(project);
     g_autoptr(GString) record = record_text(project, content);
-    return dirs_make(folder, error) &&
-           g_file_set_contents_full(path, record->str, (gssize)record->len,
-                                    G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE, 0600,
-                                    error);
+    if (!dirs_make(folder, error) ||
+        !g_file_set_contents_full(path, record->str, (gssize)record->len,
+                                  G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE, 0600, error))
+        return false;
+    /* The records' times give their order, and the kernel's own stamp is coarse. */
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    utimensat(AT_FDCWD, path, (struct timespec[]){now, now}, 0);
+    return true;
 }
 
-GPtrArray *trust_list(const char *project)
+static gint64 time_of(const char *path)
 {
+    struct stat status;
+    return stat(path, &status) == 0 ? status.st_mtim.tv_sec * G_USEC_PER_SEC + status.st_mtim.tv_nsec / 1000
+                                    : 0;
+}
+
+GPtrArray *trust_list(const char *project, GBytes *since)
+{
+    g_autofree char *first = since && trust_has(project, since) ? record_path(project, since) : NULL;
     GPtrArray *contents = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
     g_autofree char *path = record_folder(project);
     g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
@@ -59,7 +73,7 @@ GPtrArray *trust_list(const char *project)
         gsize size = 0;
         const char *gap = g_file_get_contents(file, &record, &size, NULL) ? strstr(record, "\n\n") : NULL;
         g_autoptr(GBytes) content = gap ? g_bytes_new(gap + 2, size - (gsize)(gap + 2 - record)) : NULL;
-        if (content && trust_has(project, content))
+        if (content && trust_has(project, content) && (!first || time_of(file) >= time_of(first)))
             g_ptr_array_add(contents, g_steal_pointer(&content));
     }
     return contents;

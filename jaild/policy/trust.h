@@ -7,5 +7,6 @@
 bool trust_has(const char *project, GBytes *content);
 bool trust_record(const char *project, GBytes *content, GError **error);
 
-/* Every content (GBytes) that has been accepted for `project`. */
-GPtrArray *trust_list(const char *project);
+/* The contents (GBytes) that were accepted for `project` no earlier than `since` last was. All of them, if
+ * `since` is NULL or is not trusted. */
+GPtrArray *trust_list(const char *project, GBytes *since);

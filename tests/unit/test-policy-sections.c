@@ -178,8 +178,10 @@ static void an_untrusted_project_only_tightens(void **state)
     for (const char *const *host = hosts; *host; host++)
         assert_int_equal(decide(policy, *host), NETWORK_REFUSE);
     assert_int_equal(policy->services->len + policy->actions->len, 0);
-    expect_secrets(&policy_files, "production");
+    expect_secrets(&policy_files, "");
     expect_match(policy->notices->pdata[0],
+                 "[secret production] stays out of this jail: *:14 keeps it for the action deploy");
+    expect_match(policy->notices->pdata[1],
                  "*left out: [network] allow, [network] ca-file, [host c.example], [secret production], "
                  "[service db], [action deploy]; run `jailctl trust`*");
 }
@@ -233,6 +235,24 @@ static void only_trust_releases_an_actions_secret(void **state)
 
     g_autoptr(PolicyReview) review = policy_review_project(&policy_files, NULL);
     expect_match(review->widening->pdata[0], "ordinary jails get your secret production*");
+    policy_files_trust();
+    expect_secrets(&policy_files, "production");
+}
+
+static void going_back_to_an_older_trusted_version_releases_nothing(void **state)
+{
+    policy_files_write("user", PRODUCTION);
+    const char *const *versions = WORDS("[env]\nA = 1\n", DEPLOY);
+    for (size_t i = 0; versions[i]; i++) {
+        policy_files_write(PROJECT_FILE, versions[i]);
+        policy_files_trust();
+    }
+    policy_files_write(PROJECT_FILE, versions[0]);
+    expect_secrets(&policy_files, "");
+    g_autoptr(Policy) policy = policy_files_load(&policy_files);
+    expect_words(policy->environment, "A=1");
+    g_autoptr(PolicyReview) review = policy_review_project(&policy_files, NULL);
+    assert_false(review->is_trusted);
     policy_files_trust();
     expect_secrets(&policy_files, "production");
 }
@@ -371,6 +391,7 @@ int main(void)
         policy_files_test(a_project_never_names_a_command_or_login),
         policy_files_test(the_review_says_what_happens_to_secrets),
         policy_files_test(only_trust_releases_an_actions_secret),
+        policy_files_test(going_back_to_an_older_trusted_version_releases_nothing),
         policy_files_test(an_actions_jail_has_its_secrets_and_no_others),
         policy_files_test(a_bare_jail_has_only_hosts),
         policy_files_test(a_ca_file_gives_only_its_certificates),
