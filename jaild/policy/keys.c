@@ -41,6 +41,8 @@ const Key policy_keys[] = {
     {"jail", "image", VALUE_NAME, WIDENS_IF_DIFFERENT, FIELD(image), "debian", .check = word_name},
     {"jail", "accelerator", VALUE_CHOICE, WIDENS_IF_DIFFERENT, FIELD(accelerator), "auto",
      .choices = {"auto", "kvm", "emulation"}},
+    {"jail", "spare", VALUE_CHOICE, WIDENS_ALWAYS, .choices = {"false", "true"},
+     .without = "each jail boots when it is started"},
     {"gate", "mode", VALUE_CHOICE, WIDENS_IF_LOWER, FIELD(gate_mode), "ask", .choices = {"ask", "deny"}},
     {"gate", "timeout", VALUE_DURATION, WIDENS_IF_HIGHER, FIELD(gate_timeout_seconds), "30m", 1, 30 * DAY},
     {"env", NULL, VALUE_VARIABLE, .widens = WIDENS_ALWAYS},
@@ -48,6 +50,13 @@ const Key policy_keys[] = {
     {"files", "show", VALUE_PATTERNS, WIDENS_ALWAYS, .rule = PATH_RULE_SHOW, .team_rule = PATH_RULE_SHOW},
     {"files", "protect", VALUE_PATTERNS, WIDENS_NEVER, .rule = PATH_RULE_PROTECT,
      .team_rule = PATH_RULE_PROTECT},
+    {"files", "private", VALUE_PATTERNS, WIDENS_ALWAYS, .without = "those paths are shared with the host"},
+
+    /* No deny: ignoring one would let through what it is meant to stop. */
+    {"rule", "", VALUE_HEADING, WIDENS_ALWAYS, .check = word_name, .without = "the gate asks"},
+    {"rule", "operation", VALUE_TEXT, .widens = WIDENS_ALWAYS},
+    {"rule", "target", VALUE_TEXT, .widens = WIDENS_ALWAYS},
+    {"rule", "decision", VALUE_CHOICE, WIDENS_ALWAYS, .choices = {"allow", "ask"}},
 
     {"network", "allow", VALUE_WORDS, WIDENS_ALWAYS, .check = word_pattern_or_preset},
     {"network", "deny", VALUE_WORDS, WIDENS_NEVER, .check = word_pattern},

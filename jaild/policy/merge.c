@@ -88,6 +88,13 @@ static bool apply_single(Merge *merge, const Setting *setting, GError **error)
 bool merge_apply(Merge *merge, const Setting *setting, GError **error)
 {
     const Key *key = setting->key;
+    if (key->without) {
+        g_autofree char *heading = setting_heading(setting);
+        g_ptr_array_add(merge->policy->notices,
+                        g_strdup_printf("%s: %s%s%s has no effect in this version: %s", setting->origin,
+                                        heading, *setting->name ? " " : "", setting->name, key->without));
+        return true;
+    }
     if (key->type == VALUE_VARIABLE) {
         g_hash_table_insert(merge->variables, setting->name, (gpointer)setting);
         return true;

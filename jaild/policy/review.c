@@ -43,7 +43,9 @@ static void add_consequences(GString *line, const Sections *sections, const Sett
 {
     const Section *section = sections_find(sections, setting->key->section, setting->label);
     g_autoptr(GPtrArray) secrets = sections_list(sections, "secret");
-    if (setting_is(setting, "secret", "") && section->first != setting) {
+    if (setting->key->without) {
+        g_string_append(line, " (has no effect in this version)");
+    } else if (setting_is(setting, "secret", "") && section->first != setting) {
         g_autofree char *origin = text_visible(section->first->origin);
         g_string_append_printf(line, " (changes the secret that %s defines)", origin);
     } else if (setting_is(setting, "secret", "")) {
