@@ -15,10 +15,17 @@ enum {
 static char *take_host(int argc, char **argv)
 {
     g_autoptr(GError) error = NULL;
-    char *host = word_pattern(argv[argc - 1], &error);
+    const char *word = argv[argc - 1];
+    g_autofree char *host = word_pattern_or_preset(word, &error);
     if (!host)
         cli_say("%s", error->message);
-    return host;
+    else if (*host == '@')
+        cli_say("%s is a preset, and this takes one host; `jailctl run --allow %s true` adds a preset to the "
+                "worktree's running jail, and `jailctl explain` lists its hosts",
+                host, host);
+    else
+        return g_steal_pointer(&host);
+    return NULL;
 }
 
 static bool parse_duration(const char *text, guint64 *seconds)

@@ -18,6 +18,15 @@ static HostPattern *find_pattern(GVariant *arguments, GError **error)
 {
     const char *host = "";
     g_variant_lookup(arguments, "host", "^&ay", &host);
+    /* In `jailctl allow NAME`, the host was forgotten. */
+    for (const GList *link = jail_all(); link && !strchr(host, '.'); link = link->next) {
+        if (g_str_equal(jail_folder(link->data)->name, host)) {
+            fail(error,
+                 "%s is the name of a jail; put the host after it, or write %s:PORT if it is a host too",
+                 host, host);
+            return NULL;
+        }
+    }
     return host_pattern_parse(host, error);
 }
 

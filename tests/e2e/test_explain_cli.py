@@ -173,6 +173,16 @@ def test_a_grant_that_could_allow_nothing_is_refused(shared, jail):
         assert result.returncode == 1 and words in result.stderr
 
 
+def test_what_is_not_a_host_is_not_granted(shared, jail):
+    for command in ["allow", "revoke"]:
+        for word, words in [(jail, "is the name of a jail"), ("@npm", "`jailctl run --allow @npm true`"),
+                            ("npm", "for the preset, write @npm")]:
+            result = shared.jailctl(command, word, check=False)
+            assert result.returncode != 0 and words in result.stderr
+    shared.jailctl("run", "--allow", "@npm", "true")
+    assert verdict(shared, "https://registry.npmjs.org/shop")["decision"] == "allow"
+
+
 def test_a_running_jail_is_explained_by_its_own_settings(shared, jail):
     (shared.cwd / ".agent-jail.conf").write_text("[files]\nhide = file\n")
     result = shared.jailctl("explain", "file")
