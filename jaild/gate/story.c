@@ -1,6 +1,7 @@
 #include "jaild/gate/story.h"
 
 #include <glib-unix.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
 
@@ -14,6 +15,8 @@ typedef struct {
     int fd;
     size_t heard; /* bytes of the text */
     guint watch;  /* while its socket is full */
+    guint64 arrival;
+    bool is_user;
 } Follower;
 
 struct Story {
@@ -22,7 +25,7 @@ struct Story {
     char *key; /* NULL once it has ended */
     GString *text;
     Follower followers[MAX_FOLLOWERS];
-    size_t next_place;
+    guint64 arrivals;
 };
 
 static GMutex lock;
@@ -117,6 +120,23 @@ bool story_end(Story *story, const char *text)
     return heard;
 }
 
+/* With no place free, the guest's oldest goes, who has most likely given up. A guest cannot push out the
+ * user. */
+static Follower *make_place(Story *story)
+{
+    Follower *oldest = story->followers;
+    for (Follower *place = story->followers; place < story->followers + MAX_FOLLOWERS; place++) {
+        if (place->fd < 0 || poll(&(struct pollfd){place->fd, 0, 0}, 1, 0) > 0) {
+            oldest = place;
+            break;
+        }
+        if (place->is_user != oldest->is_user ? oldest->is_user : place->arrival < oldest->arrival)
+            oldest = place;
+    }
+    dismiss(oldest);
+    return oldest;
+}
+
 static bool follow(const GQueue *stories, const char *owner, const char *key, gint64 id, int fd)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
@@ -125,9 +145,9 @@ static bool follow(const GQueue *stories, const char *owner, const char *key, gi
         if ((owner && strcmp(owner, story->owner) != 0) ||
             (key ? g_strcmp0(key, story->key) != 0 : id != story->id))
             continue;
-        /* The newest takes the place of the oldest, who has most likely given up. */
-        Follower *place = &story->followers[story->next_place++ % MAX_FOLLOWERS];
-        dismiss(place);
+        Follower *place = make_place(story);
+        place->arrival = story->arrivals++;
+        place->is_user = !owner;
         place->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
         catch_up(place);
         return true;

@@ -4,13 +4,18 @@
 
 #include "jaild/actions/output.h"
 
-static int follow(gint64 id)
+static int follow_as(const char *owner, gint64 id)
 {
     int pair[2];
     assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, pair), 0);
-    assert_true(story_follow_id("jail", id, pair[1]));
+    assert_true(story_follow_id(owner, id, pair[1]));
     close(pair[1]);
     return pair[0];
+}
+
+static int follow(gint64 id)
+{
+    return follow_as("jail", id);
 }
 
 /* To the end of the story, with its output decoded in place and its errors apart. */
@@ -85,12 +90,45 @@ static void a_follower_that_left_has_not_heard(void **state)
     assert_false(story_end(story, "done\n"));
 }
 
+static void assert_hears(int fd, const char *expected)
+{
+    g_autoptr(GString) heard = hear(fd, NULL);
+    assert_string_equal(heard->str, expected);
+}
+
+static void those_who_look_in_and_leave_push_nobody_out(void **state)
+{
+    Story *story = story_begin(4, "jail", "key");
+    autofd int client = follow(4);
+    for (int i = 0; i < 40; i++)
+        close(follow(4));
+    story_end(story, "done\n");
+    assert_hears(client, "[done]");
+}
+
+static void a_crowd_pushes_out_its_oldest_and_not_the_user(void **state)
+{
+    Story *story = story_begin(5, "jail", "key");
+    autofd int user = follow_as(NULL, 5);
+    int crowd[40];
+    for (size_t i = 0; i < G_N_ELEMENTS(crowd); i++)
+        crowd[i] = follow(5);
+    story_end(story, "done\n");
+    assert_hears(user, "[done]");
+    for (size_t i = 0; i < G_N_ELEMENTS(crowd); i++) {
+        assert_hears(crowd[i], i < 25 ? "" : "[done]");
+        close(crowd[i]);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(short_output_arrives_whole),
         cmocka_unit_test(a_reader_that_comes_back_late_gets_the_start_and_the_end),
         cmocka_unit_test(a_follower_that_left_has_not_heard),
+        cmocka_unit_test(those_who_look_in_and_leave_push_nobody_out),
+        cmocka_unit_test(a_crowd_pushes_out_its_oldest_and_not_the_user),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
