@@ -117,7 +117,7 @@ static Manifest *find_baseline(const ActionPlan *plan, char **since)
 static ReviewSubject subject_of(const ActionPlan *plan)
 {
     return (ReviewSubject){plan->rule->run, plan->snapshot, .history = plan->history,
-                           .rules = plan->asker->policy->paths};
+                           .rules = plan->asker->policy->paths, .worktree = plan->source.worktree};
 }
 
 static bool describe_changes(ActionPlan *plan, GError **error)

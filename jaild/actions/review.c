@@ -2,7 +2,6 @@
  * at least counted under its folder. */
 #include "jaild/actions/review.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "common/dirs.h"
@@ -16,6 +15,7 @@
 #define DIFF_LINES_OTHER 80
 #define LINE_CHARACTERS 240
 #define PATH_CHARACTERS 160
+#define MAX_LINKS 40
 #define KEPT_BYTES ((size_t)2 << 20)
 
 typedef enum {
@@ -45,25 +45,69 @@ static PathRules *load_runnable(GError **error)
     return g_steal_pointer(&rules);
 }
 
+static void add_named(const ReviewSubject *subject, GHashTable *named, const char *absolute_path)
+{
+    const char *path = dirs_below(subject->worktree, absolute_path);
+    if (path)
+        g_hash_table_add(named, g_strdup(path));
+}
+
+/* Where `word` leads in the action's jail, which has the copy at the worktree's path. Names each link on the
+ * way. It goes by the manifest, as on the host a guest's link may lead anywhere. */
+static char *follow_word(const ReviewSubject *subject, GHashTable *named, const char *folder,
+                         const char *word, guint *links)
+{
+    char *here = g_strdup(g_path_is_absolute(word) ? "/" : folder);
+    g_auto(GStrv) names = g_strsplit(word, "/", -1);
+    for (char **name = names; *name && strlen(here) < PATH_MAX; name++) {
+        g_autofree char *above = here;
+        here = g_canonicalize_filename(*name, above);
+        const char *path = dirs_below(subject->worktree, here);
+        const ManifestEntry *entry = path ? g_hash_table_lookup(subject->snapshot->files, path) : NULL;
+        g_autoptr(GBytes) link = entry && entry->mode == MODE_LINK && ++*links <= MAX_LINKS
+                                     ? snapshot_read(subject->snapshot, path, PATH_MAX)
+                                     : NULL;
+        if (!link)
+            continue;
+        g_autofree char *target = g_strndup(g_bytes_get_data(link, NULL), g_bytes_get_size(link));
+        add_named(subject, named, here);
+        g_free(here);
+        here = follow_word(subject, named, above, target, links);
+    }
+    return here;
+}
+
+/* A `cd` may be in a subshell or a branch, so the folders before it still count. */
+static void name_words(const ReviewSubject *subject, GHashTable *named, GStrv words)
+{
+    g_autoptr(GPtrArray) folders = g_ptr_array_new_with_free_func(g_free);
+    g_ptr_array_add(folders, g_strdup(subject->worktree));
+    const char *previous = "";
+    for (char **word = words; word && *word; word++) {
+        if (!**word)
+            continue;
+        for (guint i = 0, count = folders->len; i < count; i++) {
+            guint links = 0;
+            g_autofree char *written = g_canonicalize_filename(*word, folders->pdata[i]);
+            g_autofree char *real = follow_word(subject, named, folders->pdata[i], *word, &links);
+            add_named(subject, named, written);
+            add_named(subject, named, real);
+            if (g_str_equal(previous, "cd") && (i == 0 || i == count - 1))
+                g_ptr_array_add(folders, g_steal_pointer(&real));
+        }
+        previous = *word;
+    }
+}
+
 /* Each word of the command as a path, and where in the copy it leads. */
 static GHashTable *named_paths(const ReviewSubject *subject)
 {
     GHashTable *named = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    g_autofree char *top = realpath(subject->snapshot->path, NULL);
     g_auto(GStrv) pieces = g_strsplit_set(subject->command, " \t\n;&|<>()'\"`=", -1);
     g_auto(GStrv) quoted = NULL;
     g_shell_parse_argv(subject->command, NULL, &quoted, NULL);
-    const GStrv readings[] = {pieces, quoted};
-    for (size_t i = 0; top && i < G_N_ELEMENTS(readings); i++) {
-        for (char **word = readings[i]; word && *word; word++) {
-            g_autofree char *path = g_canonicalize_filename(*word, top);
-            g_autofree char *real = dirs_below(top, path) ? realpath(path, NULL) : NULL;
-            if (dirs_below(top, path))
-                g_hash_table_add(named, g_strdup(dirs_below(top, path)));
-            if (real && dirs_below(top, real))
-                g_hash_table_add(named, g_strdup(dirs_below(top, real)));
-        }
-    }
+    name_words(subject, named, pieces);
+    name_words(subject, named, quoted);
     return named;
 }
 

@@ -13,7 +13,8 @@ typedef struct {
     const char *since;      /* completes "3 files changed ..." */
     const History *history; /* or NULL */
     const PathRules *rules;
-    const char *scratch; /* a folder to work in */
+    const char *scratch;  /* a folder to work in */
+    const char *worktree; /* where the command will see the copy */
 } ReviewSubject;
 
 /* Appends lines that are safe to show. Blocks. */

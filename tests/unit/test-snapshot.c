@@ -183,8 +183,12 @@ static char *review_after(const Fixture *fixture, const char *command, const cha
 {
     g_autoptr(Snapshot) approved = take(fixture);
     g_autofree char *scratch = new_place();
-    ReviewSubject subject = {command, approved, .since = "since", .rules = fixture->rules,
-                             .scratch = scratch};
+    ReviewSubject subject = {command,
+                             approved,
+                             .since = "since",
+                             .rules = fixture->rules,
+                             .scratch = scratch,
+                             .worktree = fixture->worktree};
     assert_true(review_keep_content(&subject, NULL));
     assert_true(manifest_save(approved->files, "project", "deploy", NULL));
     shell(script);
@@ -224,6 +228,22 @@ static void what_runs_comes_first(void **state)
                "\nIn ship.py:\n  @@ -1 +1 @@\n  -old\n  +new\nIn Makefile:");
     g_autofree char *again = review_after(&fixture, "true", "touch a");
     assert_string_equal(again, "\nNo file changed since.");
+}
+
+static void the_command_is_followed_as_its_jail_would(void **state)
+{
+    g_auto(Fixture) fixture = fixture_new("mkdir ops lib; ln -s loop loop; touch a ops/up lib/real whole");
+    g_autofree char *command =
+        g_strdup_printf("./loop; ./go; sh %s/whole; cd 'ops' && ./up", fixture.worktree);
+    g_autofree char *text = review_after(&fixture, command,
+                                         "ln -s $(pwd -P)/via/real go; ln -s lib via;"
+                                         "echo new | tee a ops/up lib/real >whole");
+    assert_has(text, "\n  changed lib/real (+1 -0), named by the command"
+                     "\n  changed ops/up (+1 -0), named by the command"
+                     "\n  changed whole (+1 -0), named by the command"
+                     "\n  new     go (+1 -0), a symlink, named by the command"
+                     "\n  new     via (+1 -0), a symlink, named by the command"
+                     "\n  changed a (+1 -0)\n");
 }
 
 static void what_is_cut_is_counted(void **state)
@@ -274,6 +294,7 @@ int main(void)
         scratch_folder_test(a_folder_that_turns_into_a_link_leads_nowhere),
         scratch_folder_test(a_file_is_known_by_its_git_id),
         scratch_folder_test(what_runs_comes_first),
+        scratch_folder_test(the_command_is_followed_as_its_jail_would),
         scratch_folder_test(what_is_cut_is_counted),
         scratch_folder_test(names_and_content_stay_text),
         scratch_folder_test(a_record_serves_only_its_own_action_and_format),
