@@ -12,6 +12,7 @@
 
 #define GIT_SECONDS 120
 #define SMALL_FILE_LIMIT 4096
+#define ON_BRANCH "HEAD -> "
 
 /* The index is made outside the guest, which sees other device, inode and owner numbers. */
 static const char own_settings[] = "[core]\nbare = false\ncheckstat = minimal\ntrustctime = false\n"
@@ -114,6 +115,18 @@ static bool write_git_dir(const History *history, const JailFolder *jail, Refs *
            dirs_make(heads, error) && refs_write_packed(kept, history->git_dir, error);
 }
 
+/* A script may choose where to deploy by the branch or a tag, and the guest chose those. */
+static char *make_title(const char *untrusted_log)
+{
+    g_auto(GStrv) lines = g_strsplit(untrusted_log, "\n", 3);
+    if (g_strv_length(lines) < 2)
+        return text_visible_short(untrusted_log, 80);
+    size_t skipped = g_str_has_prefix(lines[1], ON_BRANCH) ? strlen(ON_BRANCH) : 0;
+    g_autofree char *names = text_visible_short(lines[1] + skipped, 80);
+    g_autofree char *subject = text_visible_short(lines[2] ? lines[2] : "", 72);
+    return g_strdup_printf("%s (%s) %s", lines[0], names, subject);
+}
+
 History *history_freeze(const JailFolder *jail, Refs *refs, const JailFolder *holder, const char *copy,
                         GError **error)
 {
@@ -134,10 +147,10 @@ History *history_freeze(const JailFolder *jail, Refs *refs, const JailFolder *ho
     /* This fails for a commit that the broker has not checked. */
     g_autofree char *untrusted_title =
         repo_line(history->repo, GIT_PLAIN,
-                  GIT_ARGS("log", "--max-count=1", "--format=%h %<(200,trunc)%s", "HEAD", "--"), NULL);
+                  GIT_ARGS("log", "--max-count=1", "--format=%h%n%D%n%<(200,trunc)%s", "HEAD", "--"), NULL);
     if (untrusted_title && refs) {
         history->commit = g_strdup(refs_head_commit(refs));
-        history->title = text_visible_short(untrusted_title, 80);
+        history->title = make_title(untrusted_title);
     }
     return g_steal_pointer(&history);
 }

@@ -76,6 +76,9 @@ static void name_paths(GString *text, const char *label, GPtrArray *paths)
 static bool describe_commit(const ActionPlan *plan, GError **error)
 {
     const char *commit = plan->history ? history_commit(plan->history) : NULL;
+    if (plan->history && !commit)
+        add_line(plan->detail, "HEAD",
+                 "no commit that could be checked, so the action gets no git repository");
     if (!commit)
         return true;
     g_autoptr(Manifest) files = history_files(plan->history, commit, &plan->source, error);
@@ -94,12 +97,13 @@ static bool describe_commit(const ActionPlan *plan, GError **error)
 }
 
 /* What the copy is compared with. With nothing to go by, every file is new. */
-static Manifest *find_baseline(const ActionPlan *plan, char **since)
+static Manifest *find_baseline(const ActionPlan *plan, char **since, bool *is_first)
 {
     gint64 saved = 0;
     Manifest *files = manifest_load(plan->asker->folder->project.identity, plan->rule->name, &saved);
     g_autoptr(GDateTime) time = files ? g_date_time_new_from_unix_local(saved / G_USEC_PER_SEC) : NULL;
     const char *commit = plan->asker->first_commit;
+    *is_first = !files;
     if (files) {
         *since = time ? g_date_time_format(time, "since it was last approved (%F %R)")
                       : g_strdup("since it was last approved");
@@ -123,9 +127,9 @@ static ReviewSubject subject_of(const ActionPlan *plan)
 static bool describe_changes(ActionPlan *plan, GError **error)
 {
     g_autofree char *since = NULL;
-    g_autoptr(Manifest) before = find_baseline(plan, &since);
-    g_autofree char *scratch = g_build_filename(plan->holder->path, "review", NULL);
     ReviewSubject subject = subject_of(plan);
+    g_autoptr(Manifest) before = find_baseline(plan, &since, &subject.is_first);
+    g_autofree char *scratch = g_build_filename(plan->holder->path, "review", NULL);
     subject.before = before;
     subject.since = since;
     subject.scratch = scratch;
@@ -133,6 +137,7 @@ static bool describe_changes(ActionPlan *plan, GError **error)
     guint changed = 0;
     if (!review_changes(&subject, plan->detail, &changed, error))
         return false;
+    add_line(plan->detail, "All of the copy is in", plan->snapshot->path);
     g_autofree char *name = text_visible(plan->rule->name);
     plan->summary =
         g_strdup_printf("Run the action %s, with %u changed file%s", name, changed, changed == 1 ? "" : "s");

@@ -29,6 +29,7 @@ typedef struct {
     const char *path;
     const ManifestEntry *before, *after;
     Rank rank;
+    bool is_same; /* no change, but shown as if it were new */
 } Item;
 
 static PathRules *load_runnable(GError **error)
@@ -148,12 +149,24 @@ static GArray *find_changes(const ReviewSubject *subject)
          g_hash_table_iter_next(&all, &path, &entry);) {
         const ManifestEntry *before = g_hash_table_lookup(subject->before, path);
         if (manifest_differs(before, entry))
-            g_array_append_val(items, ((Item){path, before, entry, RANK_OTHER}));
+            g_array_append_val(items, ((Item){path, before, entry, .rank = RANK_OTHER}));
     }
     for (g_hash_table_iter_init(&all, subject->before); g_hash_table_iter_next(&all, &path, &entry);)
         if (!g_hash_table_contains(subject->snapshot->files, path))
-            g_array_append_val(items, ((Item){path, entry, NULL, RANK_OTHER}));
+            g_array_append_val(items, ((Item){path, entry, NULL, .rank = RANK_OTHER}));
     return items;
+}
+
+/* An earlier jail may have committed the script, which the user has then never been shown. */
+static void add_unchanged_named(const ReviewSubject *subject, GArray *items)
+{
+    g_autoptr(GHashTable) named = named_paths(subject);
+    GHashTableIter all;
+    g_hash_table_iter_init(&all, named);
+    for (gpointer name, path, entry; g_hash_table_iter_next(&all, &name, NULL);)
+        if (g_hash_table_lookup_extended(subject->snapshot->files, name, &path, &entry) &&
+            !manifest_differs(g_hash_table_lookup(subject->before, path), entry))
+            g_array_append_val(items, ((Item){path, NULL, entry, RANK_NAMED, true}));
 }
 
 static bool is_text(GBytes *content)
@@ -193,11 +206,12 @@ static void list_item(GString *text, const Item *item, const Diff *diff, const c
 {
     g_autofree char *path = text_visible_short(item->path, PATH_CHARACTERS);
     g_string_append_printf(text, "\n  %s %s",
-                           !item->before  ? "new    "
-                           : !item->after ? "deleted"
-                                          : "changed",
+                           item->is_same   ? "same   "
+                           : !item->before ? "new    "
+                           : !item->after  ? "deleted"
+                                           : "changed",
                            path);
-    if (diff->lines)
+    if (diff->lines && !item->is_same)
         g_string_append_printf(text, " (+%u -%u)", diff->added, diff->removed);
     unsigned mode = item->after ? item->after->mode : MODE_ABSENT;
     if (mode == MODE_LINK)
@@ -266,9 +280,11 @@ static guint show_diff(GString *text, const Item *item, const Diff *diff, guint 
 bool review_changes(const ReviewSubject *subject, GString *text, guint *changed, GError **error)
 {
     g_autoptr(GArray) items = find_changes(subject);
+    *changed = items->len;
+    if (subject->is_first)
+        add_unchanged_named(subject, items);
     if (!put_in_order(subject, items, error))
         return false;
-    *changed = items->len;
     guint listed = MIN(items->len, REVIEW_FILES_LISTED);
     Diff diffs[REVIEW_FILES_LISTED] = {0};
     const char *remarks[REVIEW_FILES_LISTED];
@@ -276,10 +292,10 @@ bool review_changes(const ReviewSubject *subject, GString *text, guint *changed,
         remarks[i] = read_sides(subject, &g_array_index(items, Item, i), &diffs[i]);
     bool is_compared = diff_compare(diffs, listed, subject->scratch, error);
 
-    if (items->len == 0)
+    if (*changed == 0)
         g_string_append_printf(text, "\nNo file changed %s.", subject->since);
     else
-        g_string_append_printf(text, "\n%u file%s changed %s:", items->len, items->len == 1 ? "" : "s",
+        g_string_append_printf(text, "\n%u file%s changed %s:", *changed, *changed == 1 ? "" : "s",
                                subject->since);
     for (guint i = 0; i < listed; i++)
         list_item(text, &g_array_index(items, Item, i), &diffs[i], remarks[i]);
@@ -298,7 +314,7 @@ bool review_keep_content(const ReviewSubject *subject, GError **error)
     g_hash_table_iter_init(&all, subject->snapshot->files);
     for (gpointer path, entry; g_hash_table_iter_next(&all, &path, &entry);)
         if (!((ManifestEntry *)entry)->blob)
-            g_array_append_val(items, ((Item){path, NULL, entry, RANK_OTHER}));
+            g_array_append_val(items, ((Item){path, NULL, entry, .rank = RANK_OTHER}));
     if (!put_in_order(subject, items, error))
         return false;
     size_t room = KEPT_BYTES;

@@ -15,6 +15,7 @@ typedef struct {
     const PathRules *rules;
     const char *scratch;  /* a folder to work in */
     const char *worktree; /* where the command will see the copy */
+    bool is_first;        /* `before` is not from an approval */
 } ReviewSubject;
 
 /* Appends lines that are safe to show. Blocks. */
