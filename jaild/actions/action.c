@@ -232,33 +232,40 @@ static void ask(Action *action)
 {
     const Asker *asker = &action->asker;
     g_autoptr(GError) error = NULL;
-    action->plan = action_plan_freeze(asker, action->settings, action->rule, action->client, &error);
+    g_autofree char *summary = g_strconcat("Run the action ", action->rule->name, NULL);
     GateRequest request = {asker->folder->name,
                            "deploy",
                            "action.run",
                            action->rule->name,
-                           action->plan ? action->plan->summary : NULL,
-                           action->plan ? action->plan->detail->str : NULL,
+                           summary,
+                           "",
                            .refuse_at_once = asker->policy->gate_mode == GATE_MODE_DENY ||
                                              action->settings->gate_mode == GATE_MODE_DENY,
                            .timeout_seconds = asker->policy->gate_timeout_seconds,
                            .environment = (const char *const *)asker->environment,
                            .client = action->client};
-    Ticket *ticket = action->plan ? gate_open(action->services.gate, &request, &error) : NULL;
-    if (ticket) {
+    /* Nothing is copied for a request that nobody will see. */
+    if (!request.refuse_at_once)
+        action->plan = action_plan_freeze(asker, action->settings, action->rule, action->client, &error);
+    if (action->plan) {
+        request.summary = action->plan->summary;
+        request.detail = action->plan->detail->str;
+    }
+    bool is_for_gate = action->plan || request.refuse_at_once;
+    Ticket *ticket = is_for_gate ? gate_open(action->services.gate, &request, &error) : NULL;
+    if (ticket && action->plan) {
         action->story = story_begin(gate_ticket_id(ticket), asker->folder->path, action->rule->name);
         see_through(action, &request, ticket);
         return;
     }
-    int status = action->plan ? ACTION_STATUS_DENIED : STATUS_JAIL_FAILED;
-    if (!action->plan)
+    if (!is_for_gate)
         audit_append(action->services.audit,
                      &(AuditEntry){request.jail, request.kind, request.operation, request.target,
                                    error->message, .decision = "refused", "jaild", "limit"},
                      NULL);
     make_way(action);
     g_prefix_error(&error, "nothing was run: ");
-    refuse(action->client, status, error->message);
+    refuse(action->client, is_for_gate ? ACTION_STATUS_DENIED : STATUS_JAIL_FAILED, error->message);
 }
 
 static gpointer serve(gpointer data)
