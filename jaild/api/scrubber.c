@@ -2,10 +2,14 @@
 
 #include <string.h>
 
+#include "jaild/api/wildcard.h"
 #include "jaild/api/withholder.h"
 
 #define SLICE_BYTES ((size_t)64 * 1024)
 #define MAX_ANCHOR_BYTES ((size_t)128) /* memmem is several times slower past 256 */
+#define USUAL_PUNCTUATION "-._~+/=%\\"
+#define FRAMED_TYPES \
+    "application/grpc*|application/connect+*|application/vnd.amazon.eventstream*|*protobuf;*stream=watch*"
 
 /* No escaping changes letters and digits, so one search for a run of them rules out all forms of a text. */
 typedef struct {
@@ -17,15 +21,22 @@ struct Scrubber {
     GPtrArray *needles;     /* of char * */
     GArray *anchors;        /* of Anchor */
     Withholder *withholder; /* or NULL */
+    bool in_needles[256];
+    size_t longest_needle;
+    bool is_live; /* the end is still remembered, but is sent at once */
     /* What is held back, as it came and as it will go: one credential's end can be another's start. */
     GByteArray *held, *held_clean;
 };
 
 static void add_needle(Scrubber *scrubber, const char *needle)
 {
-    if (strlen(needle) >= SCRUBBER_MIN_BYTES &&
-        !g_ptr_array_find_with_equal_func(scrubber->needles, needle, g_str_equal, NULL))
-        g_ptr_array_add(scrubber->needles, g_strdup(needle));
+    if (strlen(needle) < SCRUBBER_MIN_BYTES ||
+        g_ptr_array_find_with_equal_func(scrubber->needles, needle, g_str_equal, NULL))
+        return;
+    g_ptr_array_add(scrubber->needles, g_strdup(needle));
+    scrubber->longest_needle = MAX(scrubber->longest_needle, strlen(needle));
+    for (const char *at = needle; *at; at++)
+        scrubber->in_needles[(guchar)*at] = true;
 }
 
 static void append_escape(GString *out, const char *lead, guchar byte, bool lower_case)
@@ -115,9 +126,11 @@ static void add_base64(Scrubber *scrubber, const char *text)
 Scrubber *scrubber_new(const GPtrArray *spellings, const char *const *withheld)
 {
     Scrubber *scrubber = g_new(Scrubber, 1);
-    *scrubber = (Scrubber){g_ptr_array_new_with_free_func(g_free), g_array_new(FALSE, FALSE, sizeof(Anchor)),
-                           withheld && *withheld ? withholder_new(withheld) : NULL, g_byte_array_new(),
-                           g_byte_array_new()};
+    *scrubber = (Scrubber){.needles = g_ptr_array_new_with_free_func(g_free),
+                           .anchors = g_array_new(FALSE, FALSE, sizeof(Anchor)),
+                           .withholder = withheld && *withheld ? withholder_new(withheld) : NULL,
+                           .held = g_byte_array_new(),
+                           .held_clean = g_byte_array_new()};
     g_array_set_clear_func(scrubber->anchors, anchor_clear);
     for (guint i = 0; spellings && i < spellings->len; i++) {
         const char *spelling = spellings->pdata[i];
@@ -163,8 +176,11 @@ static void mask_text(const Scrubber *scrubber, char *text)
     mask(scrubber, (guint8 *)original, strlen(original), (guint8 *)text);
 }
 
-void scrubber_clean_head(const Scrubber *scrubber, Head *head)
+void scrubber_clean_head(Scrubber *scrubber, Head *head)
 {
+    /* A binary message can end in any byte, and the next may not come until the guest has answered it. */
+    const char *type = head_get(head, "Content-Type");
+    scrubber->is_live |= head->upgrade || (type && wildcard_matches_any_case(FRAMED_TYPES, type));
     /* A session would let the guest act without the placeholder, and so without the gate. */
     head_remove(head, "Set-Cookie");
     head_remove(head, "Set-Cookie2");
@@ -174,27 +190,26 @@ void scrubber_clean_head(const Scrubber *scrubber, Head *head)
     }
 }
 
-/* The length of the longest end of `bytes` that starts a needle. */
+static bool could_be_in_needle(const Scrubber *scrubber, guint8 byte)
+{
+    return g_ascii_isalnum(byte) || (byte && strchr(USUAL_PUNCTUATION, byte)) || scrubber->in_needles[byte];
+}
+
+/* The length of the end of `bytes` that could start a needle. It goes by the kind of byte alone: the guest
+ * sees where a response is cut, and could otherwise have guesses echoed and learn the credential byte by
+ * byte. */
 static size_t open_end(const Scrubber *scrubber, const guint8 *bytes, size_t length)
 {
-    const guint8 *end = bytes + length;
-    size_t longest = 0;
-    for (guint i = 0; i < scrubber->needles->len; i++) {
-        const char *needle = scrubber->needles->pdata[i];
-        const guint8 *at = end - MIN(length, strlen(needle) - 1);
-        while ((at = memchr(at, needle[0], (size_t)(end - at))) &&
-               memcmp(at, needle, (size_t)(end - at)) != 0)
-            at++;
-        if (at)
-            longest = MAX(longest, (size_t)(end - at));
-    }
-    return longest;
+    size_t open = 0, most = MIN(length, scrubber->longest_needle - 1);
+    while (open < most && could_be_in_needle(scrubber, bytes[length - 1 - open]))
+        open++;
+    return open;
 }
 
 static void feed_slice(Scrubber *scrubber, const guint8 *bytes, guint length, GByteArray *output)
 {
-    guint start = output->len;
-    g_byte_array_append(output, scrubber->held_clean->data, scrubber->held_clean->len);
+    guint start = output->len, carried = scrubber->held_clean->len;
+    g_byte_array_append(output, scrubber->held_clean->data, carried);
     g_byte_array_append(output, bytes, length);
     GByteArray *window = g_byte_array_append(scrubber->held, bytes, length);
     mask(scrubber, window->data, window->len, output->data + start);
@@ -203,7 +218,10 @@ static void feed_slice(Scrubber *scrubber, const guint8 *bytes, guint length, GB
     g_byte_array_remove_range(window, 0, window->len - open);
     g_byte_array_set_size(scrubber->held_clean, 0);
     g_byte_array_append(scrubber->held_clean, output->data + output->len - open, open);
-    g_byte_array_set_size(output, output->len - open);
+    if (scrubber->is_live)
+        g_byte_array_remove_range(output, start, carried);
+    else
+        g_byte_array_set_size(output, output->len - open);
 }
 
 static void withhold(Scrubber *scrubber, GByteArray *output, guint start)
@@ -226,7 +244,8 @@ void scrubber_feed(Scrubber *scrubber, const guint8 *bytes, size_t length, GByte
 void scrubber_finish(Scrubber *scrubber, GByteArray *output)
 {
     guint start = output->len;
-    g_byte_array_append(output, scrubber->held_clean->data, scrubber->held_clean->len);
+    if (!scrubber->is_live)
+        g_byte_array_append(output, scrubber->held_clean->data, scrubber->held_clean->len);
     g_byte_array_set_size(scrubber->held, 0);
     g_byte_array_set_size(scrubber->held_clean, 0);
     withhold(scrubber, output, start);

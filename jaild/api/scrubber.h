@@ -14,11 +14,12 @@ Scrubber *scrubber_new(const GPtrArray *spellings, const char *const *withheld);
 void scrubber_free(Scrubber *scrubber);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Scrubber, scrubber_free)
 
-/* For a response's head, and for its trailers. */
-void scrubber_clean_head(const Scrubber *scrubber, Head *head);
+/* For a response's head, before its body is fed, and for its trailers, after scrubber_finish(). */
+void scrubber_clean_head(Scrubber *scrubber, Head *head);
 
-/* Appends the cleaned bytes to `output`. It holds back only an end that could be the start of a credential,
- * so an event in a stream is not delayed. */
+/* Appends the cleaned bytes to `output`. It holds back only an unfinished word, so a line or an event is not
+ * delayed. After an upgrade, and in gRPC and the like, it holds back nothing: of a credential that comes in
+ * two pieces, only the second is then overwritten. */
 void scrubber_feed(Scrubber *scrubber, const guint8 *bytes, size_t length, GByteArray *output);
 
 /* Appends what was held back. */

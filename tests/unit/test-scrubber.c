@@ -104,6 +104,44 @@ static void an_event_is_not_held_back(void **state)
     assert_int_equal(output->len, 17);
 }
 
+static void what_is_held_back_does_not_confirm_a_guess(void **state)
+{
+    for (size_t known = 0; known < strlen(SECRET) - 1; known++) {
+        for (const char *guess = "0123456789abcekisvLXZ/+-_="; *guess; guess++) {
+            g_autoptr(Scrubber) scrubber = scrubber_for(SECRET, NULL);
+            g_autoptr(GByteArray) output = g_byte_array_new();
+            g_autofree char *echo = g_strdup_printf("no: %.*s%c", (int)known, SECRET, *guess);
+            scrubber_feed(scrubber, (const guint8 *)echo, strlen(echo), output);
+            assert_int_equal(output->len, strlen("no: "));
+        }
+    }
+}
+
+static void a_binary_message_is_never_held_back(void **state)
+{
+    static const char *const types[] = {NULL, "application/grpc+proto", "application/vnd.amazon.eventstream"};
+    static const char *const messages[] = {"\2s", "\2" SECRET " sk/Live+0123456789", "?>?>?>~abc= sk"};
+    for (size_t i = 0; i < G_N_ELEMENTS(types); i++) {
+        g_autoptr(Scrubber) scrubber = scrubber_for(SECRET, NULL);
+        g_autoptr(GByteArray) output = g_byte_array_new();
+        g_autoptr(Head) head = head_new();
+        if (types[i])
+            head_add(head, "content-type", types[i]);
+        else
+            head->upgrade = g_strdup("websocket");
+        scrubber_clean_head(scrubber, head);
+        for (size_t j = 0, sent = 0; j < G_N_ELEMENTS(messages); j++) {
+            scrubber_feed(scrubber, (const guint8 *)messages[j], strlen(messages[j]), output);
+            sent += strlen(messages[j]);
+            assert_int_equal(output->len, sent);
+        }
+        scrubber_finish(scrubber, output);
+        g_byte_array_append(output, (const guint8 *)"", 1);
+        assert_string_equal(output->data,
+                            "\2s\2***************************** sk/Live+0123456789*********** sk");
+    }
+}
+
 static void short_or_no_secrets_change_nothing(void **state)
 {
     expect("the", NULL, "the other", "the other");
@@ -146,6 +184,8 @@ int main(void)
         cmocka_unit_test(any_cutting_gives_what_a_plain_search_gives),
         cmocka_unit_test(a_large_chunk_is_searched_whole),
         cmocka_unit_test(an_event_is_not_held_back),
+        cmocka_unit_test(what_is_held_back_does_not_confirm_a_guess),
+        cmocka_unit_test(a_binary_message_is_never_held_back),
         cmocka_unit_test(short_or_no_secrets_change_nothing),
         cmocka_unit_test(withheld_members_lose_their_values),
         cmocka_unit_test(heads_lose_cookies_and_secrets),
