@@ -7,6 +7,7 @@
 
 #define SLICE_BYTES ((size_t)64 * 1024)
 #define MAX_ANCHOR_BYTES ((size_t)128) /* memmem is several times slower past 256 */
+#define MIN_SESSION_TOKEN_BYTES 200
 #define USUAL_PUNCTUATION "-._~+/=%\\"
 #define FRAMED_TYPES \
     "application/grpc*|application/connect+*|application/vnd.amazon.eventstream*|*protobuf;*stream=watch*"
@@ -123,6 +124,18 @@ static void add_base64(Scrubber *scrubber, const char *text)
     }
 }
 
+/* When a signature does not match, S3 sends the signed headers back as a dump of their bytes. */
+static void add_dump(Scrubber *scrubber, const char *text)
+{
+    g_autoptr(GString) dump = g_string_new(NULL);
+    for (const char *at = text; *at; at++)
+        append_escape(dump, dump->len ? " " : "", (guchar)*at, true);
+    Anchor anchor = {.text = g_strndup(dump->str, MAX_ANCHOR_BYTES), .first_needle = scrubber->needles->len};
+    add_needle(scrubber, dump->str);
+    anchor.end_needle = scrubber->needles->len;
+    g_array_append_val(scrubber->anchors, anchor);
+}
+
 Scrubber *scrubber_new(const GPtrArray *spellings, const char *const *withheld)
 {
     Scrubber *scrubber = g_new(Scrubber, 1);
@@ -138,6 +151,8 @@ Scrubber *scrubber_new(const GPtrArray *spellings, const char *const *withheld)
             continue;
         add_forms(scrubber, spelling);
         add_base64(scrubber, spelling);
+        if (strlen(spelling) >= MIN_SESSION_TOKEN_BYTES)
+            add_dump(scrubber, spelling);
     }
     return scrubber;
 }

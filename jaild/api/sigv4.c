@@ -228,6 +228,9 @@ bool sigv4_sign(const Credential *credential, Head *head, GBytes *body, GDateTim
     g_autoptr(GDateTime) utc = g_date_time_to_utc(now);
     g_autofree char *time = g_date_time_format(utc, "%Y%m%dT%H%M%SZ");
     head_set(head, "X-Amz-Date", time);
+    /* These responses are not unpacked, as S3's coding is part of the user's file. So no other may have one.
+     */
+    head_set(head, "Accept-Encoding", "identity");
     head_remove(head, "X-Amz-Security-Token");
     if (credential->aws_session_token && *credential->aws_session_token) {
         head_add(head, "X-Amz-Security-Token", credential->aws_session_token);

@@ -65,6 +65,20 @@ static void base64_is_found_at_any_alignment(void **state)
     }
 }
 
+static void a_session_token_is_found_in_the_dump_of_an_s3_error(void **state)
+{
+    g_autoptr(GString) token = g_string_new(NULL), text = g_string_new("<CanonicalRequestBytes>3a");
+    for (int i = 0; i < 100; i++) {
+        g_string_append(token, "Fo/");
+        g_string_append(text, " 46 6f 2f");
+    }
+    g_string_append(text, " 0a<");
+    g_autofree char *got = scrub(token->str, NULL, text->str, 100);
+    g_autofree char *marks = g_strnfill(3 * token->len - 1, '*');
+    g_autofree char *clean = g_strconcat("<CanonicalRequestBytes>3a ", marks, " 0a<", NULL);
+    assert_string_equal(got, clean);
+}
+
 /* Two letters make overlaps and false starts common. */
 static void any_cutting_gives_what_a_plain_search_gives(void **state)
 {
@@ -181,6 +195,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(escaped_spellings_are_found),
         cmocka_unit_test(base64_is_found_at_any_alignment),
+        cmocka_unit_test(a_session_token_is_found_in_the_dump_of_an_s3_error),
         cmocka_unit_test(any_cutting_gives_what_a_plain_search_gives),
         cmocka_unit_test(a_large_chunk_is_searched_whole),
         cmocka_unit_test(an_event_is_not_held_back),

@@ -34,6 +34,7 @@ static void expect_signature(const Credential *key, const char *request, const c
     assert_false(g_ptr_array_find_with_equal_func(spellings, signature, g_str_equal, NULL));
     assert_true(g_ptr_array_find_with_equal_func(spellings, key->token, g_str_equal, NULL));
     assert_int_equal(head_count(head, "X-Amz-Security-Token"), key->aws_session_token != NULL);
+    assert_string_equal(head_get(head, "Accept-Encoding"), "identity");
 }
 
 static void the_published_suite_passes(void **state)
@@ -91,7 +92,7 @@ static void the_s3_examples_pass(void **state)
 static void only_what_is_sent_is_signed(void **state)
 {
     expect_signature(&suite_key,
-                     "GET example.amazonaws.com/\nAccept-Encoding: identity\nX-Amz-Security-Token: x" SIGNED(
+                     "GET example.amazonaws.com/\nAccept-Encoding: gzip\nX-Amz-Security-Token: x" SIGNED(
                          "service", "accept-encoding;content-length;expect;host;transfer-encoding"),
                      "5fa00fa31553b73ebf1942676e86291e8372ff2a2260956d9b8aae1d763fbf31");
 }
