@@ -113,10 +113,11 @@ static bool find_actions(const ApiRequest *request, const char *path, Body *body
     add_targets(actions, head);
     guint named_outside = actions->len;
     /* EC2 and its kin heed an Action on any path. */
-    add_parameters(actions, head, is_root || is_get || is_form ? body : NULL);
+    add_parameters(actions, head, is_root || is_get || is_form || is_cbor ? body : NULL);
 
     if (is_cbor)
         return is_bare_post && g_strv_length(names) == 5 && g_str_equal(names[1], "service") &&
+               (!head->has_body || body_has_type(body, "application/cbor")) &&
                g_strcmp0(head_get(head, "Smithy-Protocol"), "rpc-v2-cbor") == 0;
     if (!is_root || !actions->len)
         return false;

@@ -172,8 +172,14 @@ static const Api *named_api(const ApiRules *rules, const ApiRequest *request)
     const char *authorization = head_get(request->head, "Authorization");
     if (!api && authorization && g_str_has_prefix(authorization, "AWS4-"))
         api = api_rules_find(rules, "aws");
+    return api;
+}
+
+static const Api *api_of_host(const ApiRules *rules, const ApiRequest *request)
+{
+    const Api *api = rules->fallback;
     /* The longest pattern is the most exact: a cluster's host is also one of AWS's. */
-    size_t longest = api ? G_MAXSIZE : 0;
+    size_t longest = 0;
     for (guint i = 0; i < rules->apis->len; i++) {
         const Api *other = rules->apis->pdata[i];
         for (guint j = 0; j < other->hosts->len; j++) {
@@ -223,10 +229,12 @@ static Operation *classify_path(const ApiRules *rules, const ApiRequest *request
     const Api *api = named_api(rules, request);
     if (api)
         return classify_as(api, request, body, plain);
-    Operation *operation = classify_as(rules->fallback, request, body, plain);
+    /* A known host is no proof either: anything can be behind one of AWS's load balancers. */
+    const Api *usual = api_of_host(rules, request);
+    Operation *operation = classify_as(usual, request, body, plain);
     for (guint i = 0; i < rules->apis->len; i++) {
         api = rules->apis->pdata[i];
-        if (!match_path(api->shapes, plain, match_prefix(api->prefixes, plain)))
+        if (api == usual || !match_path(api->shapes, plain, match_prefix(api->prefixes, plain)))
             continue;
         Operation *guess = classify_as(api, request, body, plain);
         bool counts = guess->effect >= operation->effect && guess->effect != EFFECT_READ;

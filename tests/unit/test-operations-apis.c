@@ -95,6 +95,10 @@ static void the_shape_of_kubernetes_only_makes_things_graver(void **state)
         {"POST " CORE "/serviceaccounts/ci/token", EFFECT_FORBIDDEN},
         {"POST " CORE "/pods?dryRun=All" JSON "{}", EFFECT_CHANGE},
         {"POST k.test/api/v1/orders", EFFECT_CHANGE, "Send POST to k.test/api/v1/orders"},
+        {"GET api-1.eu-west-1.elb.amazonaws.com/api/v1/secrets", EFFECT_REVEAL},
+        {"POST api-1.elb.eu-west-1.amazonaws.com/api/v1/namespaces/a/serviceaccounts/b/token",
+         EFFECT_FORBIDDEN},
+        {"GET b.s3.amazonaws.com/api/v1/secrets\nAuthorization: AWS4-HMAC-SHA256 x", EFFECT_READ},
         {"GET ab12.gr7.eu-west-1.eks.amazonaws.com/api/v1/secrets", EFFECT_REVEAL});
 }
 

@@ -150,6 +150,13 @@ static void a_harmless_action_hides_nothing(void **state)
         {"POST ec2.amazonaws.com/?Action=DeleteVpc" FORM "\n\nAction=DescribeVpcs", EFFECT_DELETE},
         {"GET ec2.amazonaws.com/?Action=DescribeVpcs\n\nAction=DeleteVpc", EFFECT_DELETE},
         {"GET ec2.amazonaws.com/any/path?Action=DeleteVpc", EFFECT_DELETE},
+        {"POST ec2.amazonaws.com/service/x/operation/DescribeVpcs\nSmithy-Protocol: rpc-v2-cbor"
+         "\nContent-Type: text/plain"
+         "\n\nAction=DeleteVpc",
+         EFFECT_DELETE},
+        {"POST ec2.amazonaws.com/service/x/operation/DescribeVpcs\nSmithy-Protocol: rpc-v2-cbor\n"
+         "Content-Type: multipart/form-data; boundary=b\n\n--b",
+         EFFECT_CHANGE},
         {"POST ec2.amazonaws.com/" TARGET("DescribeVpcs") "\n\nAction=DeleteVpc", EFFECT_DELETE},
         {"POST ec2.amazonaws.com/" FORM "\nContent-Encoding: gzip\n\nAction=DescribeVpcs", EFFECT_CHANGE},
         {"POST dynamodb.amazonaws.com/" TARGET("Scan") "\nX-Amz-Target: D.DeleteTable\n\n{}", EFFECT_DELETE},
