@@ -36,6 +36,18 @@ static char *without_domain(const char *host)
     return NULL;
 }
 
+/* Some operations have a host of their own. */
+static const char *service_of(const char *label)
+{
+    static const char *const aliases[][2] = {{"ddb", "dynamodb"},
+                                             {"stream-logs|streaming-logs", "logs"},
+                                             {"control-kinesis|data-kinesis", "kinesis"}};
+    for (size_t i = 0; i < G_N_ELEMENTS(aliases); i++)
+        if (wildcard_matches(aliases[i][0], label))
+            return aliases[i][1];
+    return label;
+}
+
 /* The service is the last label that is no region or variant. A customer names the ones before it. */
 static Endpoint endpoint_of(const ApiRequest *request)
 {
@@ -46,13 +58,13 @@ static Endpoint endpoint_of(const ApiRequest *request)
     }
     char *dot = NULL;
     while ((dot = strrchr(labels, '.')) && !g_str_has_prefix(dot, ".s3") &&
-           wildcard_matches("*-*-?|dualstack|vpce|fips|global", dot + 1))
+           wildcard_matches("*-*-?|dualstack|vpce|fips|global|us-gov", dot + 1))
         *dot = '\0';
     char *label = dot ? dot + 1 : labels;
     if (g_str_has_suffix(label, "-fips"))
         label[strlen(label) - strlen("-fips")] = '\0';
     if (!wildcard_matches("s3|s3-*|s3express-*", label) || wildcard_matches("s3-control|s3-outposts", label))
-        return (Endpoint){.is_amazons = true, .service = g_strdup(label)};
+        return (Endpoint){.is_amazons = true, .service = g_strdup(service_of(label))};
     char *bucket = dot ? g_strndup(labels, (gsize)(dot - labels)) : NULL;
     if (bucket && strstr(request->host, ".vpce.")) {
         char *private_link = g_strrstr(bucket, ".bucket.vpce-");
