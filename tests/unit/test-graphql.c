@@ -53,6 +53,8 @@ static void a_mutation_cannot_hide(void **state)
         {DOCUMENT("mutation{...A} fragment A on M{...B ...A} fragment B on M{...on M{...@x{" DELETE "}}}"),
          EFFECT_DELETE},
         {DOCUMENT("{a(b:\\\"#\\\")} \\u006dutation{" DELETE "}"), EFFECT_DELETE},
+        {DOCUMENT("mutation($z:O=\\\"0000000000\\\"){updateRefs(input:{refUpdates:{afterOid:$z}}){a}}"),
+         EFFECT_DELETE},
         {"GET api.github.com/graphql?query=mutation%7BdeleteRef%7D", EFFECT_DELETE},
         {"GET api.github.com/graphql?query=%7Ba%7D&query=mutation%7BdeleteRef%7D", EFFECT_DELETE},
         {"GET api.github.com/graphql\n\n{\"query\":\"mutation{" DELETE "}\"}", EFFECT_DELETE},

@@ -25,6 +25,9 @@ static void github(void **state)
         {"POST uploads.github.com/repos/acme/shop/releases/5/assets?name=a.zip\n\nx", EFFECT_CHANGE,
          "Upload a.zip to release 5 in acme/shop", "acme/shop/releases/5/"},
         {"POST " REPO "/hooks" JSON "{}", EFFECT_CHANGE, "Send POST to " REPO "/hooks"},
+        {"GET " REPO "/secret-scanning/alerts?state=open", EFFECT_REVEAL},
+        {"GET api.github.com/orgs/acme/secret-scanning/alerts", EFFECT_REVEAL},
+        {"GET " REPO "/contents/secret-scanning/alerts", EFFECT_READ},
         {"POST api.github.com/markdown" JSON "{}", EFFECT_READ},
         {"POST api.github.com/app/installations/1/access_tokens", EFFECT_FORBIDDEN},
         {"POST " REPO "/actions/runners/registration-token", EFFECT_FORBIDDEN},
@@ -179,6 +182,27 @@ static void unknown_apis(void **state)
     assert_true(g_strv_contains((const char *const *)change->withheld, "token"));
 }
 
+static void the_users_own_files_are_not_altered(void **state)
+{
+    static const char *const cases[][2] = {
+        {"GET raw.githubusercontent.com/acme/shop/main/fixture.json", NULL},
+        {"GET " REPO "/contents/fixture.json", NULL},
+        {"GET b.s3.amazonaws.com/fixture.json", NULL},
+        {"GET registry.npmjs.org/shop", NULL},
+        {"GET api.anthropic.com/v1/messages/batches/b/results", NULL},
+        {"GET api.openai.com/v1/files/f/content", NULL},
+        {"GET " REPO, "temp_clone_token"},
+        {"PATCH " REPO, "temp_clone_token"},
+        {"GET api.github.com/user/codespaces/c?internal=true", "connectAccessToken"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(Operation) operation = classify_text(NULL, cases[i][0], true);
+        const char *const *withheld = (const char *const *)operation->withheld;
+        if (cases[i][1] ? !withheld || !g_strv_contains(withheld, cases[i][1]) : withheld != NULL)
+            fail_msg("%s withholds %s", cases[i][0], withheld ? withheld[0] : "nothing");
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -189,6 +213,7 @@ int main(void)
         cmocka_unit_test(registries),
         cmocka_unit_test(models),
         cmocka_unit_test(unknown_apis),
+        cmocka_unit_test(the_users_own_files_are_not_altered),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
