@@ -93,6 +93,7 @@ static bool read_patterns(char *line, const char *methods, GArray *patterns, GEr
 
 static bool read_words(char *line, GPtrArray *words)
 {
+    g_strdelimit(line, "|", ' '); /* a list comes as alternatives */
     for (char *word; (word = take_word(&line));)
         g_ptr_array_add(words, word);
     return true;

@@ -184,6 +184,15 @@ static void a_harmless_action_hides_nothing(void **state)
         {"POST store.test/model/x/invoke?delete" SCOPE("bedrock") "\n\n<Delete/>", EFFECT_DELETE});
 }
 
+static void a_read_withholds_stray_secrets(void **state)
+{
+    g_autoptr(Operation) call = classify_text(NULL, JSON_CALL("dms", "DescribeEndpoints", "{}"), true);
+    assert_true(g_strv_contains((const char *const *)call->withheld, "Password"));
+    g_autoptr(Operation) package =
+        classify_text(NULL, "GET d-1.d.codeartifact.us-east-1.amazonaws.com/npm/r/shop", true);
+    assert_null(package->withheld);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -192,6 +201,7 @@ int main(void)
         cmocka_unit_test(actions_are_read_in_each_protocol),
         cmocka_unit_test(secrets_ask_and_credentials_are_never_issued),
         cmocka_unit_test(a_harmless_action_hides_nothing),
+        cmocka_unit_test(a_read_withholds_stray_secrets),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
