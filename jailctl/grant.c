@@ -12,17 +12,18 @@ enum {
 };
 
 /* The last argument, as a canonical pattern. Says what is wrong with it. */
-static char *take_host(int argc, char **argv)
+static char *take_host(int argc, char **argv, bool is_allow)
 {
     g_autoptr(GError) error = NULL;
     const char *word = argv[argc - 1];
     g_autofree char *host = word_pattern_or_preset(word, &error);
     if (!host)
         cli_say("%s", error->message);
-    else if (*host == '@')
-        cli_say("%s is a preset, and this takes one host; `jailctl run --allow %s true` adds a preset to the "
-                "worktree's running jail, and `jailctl explain` lists its hosts",
+    else if (*host == '@' && is_allow)
+        cli_say("%s is a preset; add it to the worktree's running jail with `jailctl run --allow %s true`",
                 host, host);
+    else if (*host == '@')
+        cli_say("%s is a preset; revoke each of its hosts, which `jailctl explain` lists", host);
     else
         return g_steal_pointer(&host);
     return NULL;
@@ -68,7 +69,7 @@ int command_allow(int argc, char **argv)
     guint64 seconds = 0;
     if (!cli_parse(&syntax, &argc, &argv) || (duration && !parse_duration(duration, &seconds)))
         return EXIT_USAGE;
-    g_autofree char *host = take_host(argc, argv);
+    g_autofree char *host = take_host(argc, argv, true);
     if (!host)
         return EXIT_USAGE;
     g_autoptr(GError) error = NULL;
@@ -87,7 +88,7 @@ int command_revoke(int argc, char **argv)
     const CliSyntax syntax = {
         "revoke", "[NAME] HOST", "Refuses a host to a running jail, and cuts its connections there.", NULL, 1,
         2,        false};
-    g_autofree char *host = cli_parse(&syntax, &argc, &argv) ? take_host(argc, argv) : NULL;
+    g_autofree char *host = cli_parse(&syntax, &argc, &argv) ? take_host(argc, argv, false) : NULL;
     if (!host)
         return EXIT_USAGE;
     g_autoptr(GError) error = NULL;

@@ -174,9 +174,8 @@ def test_a_grant_that_could_allow_nothing_is_refused(shared, jail):
 
 
 def test_what_is_not_a_host_is_not_granted(shared, jail):
-    for command in ["allow", "revoke"]:
-        for word, words in [(jail, "is the name of a jail"), ("@npm", "`jailctl run --allow @npm true`"),
-                            ("npm", "for the preset, write @npm")]:
+    for command, advice in [("allow", "`jailctl run --allow @npm true`"), ("revoke", "revoke each of its hosts")]:
+        for word, words in [(jail, "is the name of a jail"), ("@npm", advice), ("npm", "for the preset, write @npm")]:
             result = shared.jailctl(command, word, check=False)
             assert result.returncode != 0 and words in result.stderr
     shared.jailctl("run", "--allow", "@npm", "true")
