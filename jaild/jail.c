@@ -69,6 +69,29 @@ bool jail_log(const Jail *jail, AuditEntry entry, GError **error)
     return audit_append(jail->workspace.audit, &entry, error) != 0;
 }
 
+void jail_extend(Jail *jail, Policy *policy, const char *const *environment, GPtrArray *notices)
+{
+    g_autofree char *hosts = g_strjoinv(" ", jail->additions.allow);
+    g_autofree char *profiles = g_strjoinv("\n", jail->additions.profiles);
+    g_autofree char *summary = g_strconcat("Network settings read again for a run that joined",
+                                           hosts[0] ? "; --allow " : "", hosts, NULL);
+    g_autoptr(GError) error = NULL;
+    if (jail_log(jail,
+                 (AuditEntry){.kind = "network",
+                              "network.extend",
+                              NULL,
+                              summary,
+                              profiles,
+                              "allowed",
+                              g_get_user_name(),
+                              "jailctl"},
+                 &error))
+        egress_adopt(jail->egress, policy, environment, notices);
+    else
+        g_ptr_array_add(notices,
+                        g_strconcat("nothing is added to the jail's network: ", error->message, NULL));
+}
+
 void jail_set_listed(Jail *jail, bool is_listed)
 {
     jails = is_listed ? g_list_append(jails, jail) : g_list_remove(jails, jail);

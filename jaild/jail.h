@@ -27,6 +27,9 @@ typedef struct {
 } JailAdditions;
 JailAdditions *jail_additions(Jail *jail);
 
+/* Puts in force, and logs, the network of a policy that was loaded with those additions. */
+void jail_extend(Jail *jail, Policy *policy, const char *const *environment, GPtrArray *notices);
+
 /* Gives the commands a moment to end. `reason` is for their users. */
 void jail_stop(Jail *jail, const char *reason);
 

@@ -267,8 +267,8 @@ static bool run(Services *services, GVariant *arguments, GDBusMethodInvocation *
     GPtrArray *notices = g_ptr_array_new_with_free_func(g_free);
     g_autofree const char **environment = NULL;
     if (joins && adds && g_variant_lookup(arguments, "environment", "^a&ay", &environment))
-        egress_adopt(jail_egress(jail), policy, environment, notices);
-    for (guint i = 0; !joins && i < policy->notices->len; i++)
+        jail_extend(jail, policy, environment, notices);
+    for (guint i = 0; (!joins || adds) && i < policy->notices->len; i++)
         g_ptr_array_add(notices, g_strdup(policy->notices->pdata[i]));
     add_session(jail, policy, project->folder, joins ? policy->timeout_seconds : 0, notices, arguments, call);
     return true;

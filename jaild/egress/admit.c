@@ -14,20 +14,16 @@ static bool is_approved_once(const Call *call)
     return false;
 }
 
-/* The lock is held. */
+/* The lock is held. With no room for it, the request is refused when it needs a connection. */
 static void record(const Call *call, const char *rule, bool needs_grant)
 {
     Destination *destination =
         destinations_ensure(call->egress->destinations, call->authority, &call->request);
+    if (!destination)
+        return;
     g_free(destination->rule);
     destination->rule = g_strdup(rule);
-    if (!needs_grant)
-        return;
-    g_free(destination->method);
-    g_free(destination->target);
-    destination->method = g_strdup(call->request.method);
-    destination->target = g_strdup(call->request.target);
-    destination->needs_grant = true;
+    destination->needs_grant |= needs_grant;
 }
 
 static bool needs_grant(const Call *call)
@@ -103,18 +99,20 @@ static bool ask(Call *call, GError **error)
                              detail,
                              .subject = subject,
                              .choices = {{"jail", "This jail", "allow it until this jail ends"},
-                                         {"project", "Always", "allow it in every jail of this project"}}},
-                            .decided = heed,
-                            .is_settled = is_settled,
-                            .data = call},
+                                         {"project", "Always", "allow it in every jail of this project"}},
+                             .is_moot = is_settled,
+                             .data = call},
+                            .decided = heed},
                  error);
     if (answer.story)
         story_end(answer.story, "done\n");
     if (answer.result.is_approved && strcmp(answer.result.scope, GATE_ONCE) == 0) {
         g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&call->egress->lock);
-        g_array_append_val(
-            destinations_ensure(call->egress->destinations, call->authority, &call->request)->approved_once,
-            call->serial);
+        Destination *destination =
+            destinations_ensure(call->egress->destinations, call->authority, &call->request);
+        if (!destination)
+            return fail(error, "refused: a jail may use %d hosts at once.", DESTINATIONS_MAX);
+        g_array_append_val(destination->approved_once, call->serial);
     }
     return answer.result.is_approved || answer.is_moot;
 }
@@ -138,7 +136,7 @@ static bool refuse(const Call *call, const NetworkVerdict *verdict, GError **err
         summary);
 }
 
-bool admit_request(Call *call, GError **error)
+static bool admit(Call *call, GError **error)
 {
     for (;;) {
         g_auto(NetworkVerdict) verdict = decide(call);
@@ -148,4 +146,18 @@ bool admit_request(Call *call, GError **error)
         if (!ask(call, error))
             return false;
     }
+}
+
+/* A server may ignore the upgrade and carry out the method, so any but a GET must be allowed as itself too.
+ */
+bool admit_request(Call *call, GError **error)
+{
+    if (call->upgraded_method && strcmp(call->upgraded_method, "GET") != 0) {
+        call->request.method = call->upgraded_method;
+        bool is_admitted = admit(call, error);
+        call->request.method = NETWORK_UPGRADE;
+        if (!is_admitted)
+            return false;
+    }
+    return admit(call, error);
 }

@@ -49,8 +49,8 @@ Answer call_ask(Call *call, Question question, GError **error)
     question.news = tell;
     question.news_data = call;
     call->was_asked = true;
-    return egress_spend_row(call->egress, error) ? questions_ask(call->egress->questions, &question, error)
-                                                 : (Answer){.is_own = true};
+    egress_await_turn(call->egress);
+    return questions_ask(call->egress->questions, &question, error);
 }
 
 void call_log_error(const Call *call, const GError *error)
@@ -113,7 +113,7 @@ static bool describe(Call *call, GError **error)
 
 static bool answer_plainly(const Call *call)
 {
-    call_send(call->socket, g_variant_new_parsed("{'was-asked': <%b>}", call->was_asked), -1);
+    call_send(call->socket, g_variant_new("a{sv}", NULL), -1);
     return true;
 }
 
@@ -155,6 +155,10 @@ static bool read_question(Call *call)
     request->method = call_text(question, "method");
     request->target = call_text(question, "target");
     request->secret = call_text(question, "secret");
+    if (request->method && call_flag(question, "upgrades")) {
+        call->upgraded_method = request->method;
+        request->method = NETWORK_UPGRADE;
+    }
     g_variant_lookup(question, "client-port", "q", &call->client_port);
     g_variant_lookup(question, "serial", "u", &call->serial);
     call->authority = host_name_join(request->host, request->port);

@@ -112,13 +112,17 @@ static bool spend_budget(Deploy *deploy, GError **error)
         g_autofree char *detail = g_strdup_printf("Its budget is spent.\nAs: %s\nNext: %s",
                                                   secret_identity(deploy->secret->secret), wish);
         g_autofree char *subject = g_strconcat("budget ", rule->name, NULL);
-        Answer answer = call_ask(
-            deploy->call,
-            (Question){{.kind = "deploy", "secret.budget", rule->name, summary, detail, .subject = subject},
-                       .decided = renew_budget,
-                       .is_settled = has_budget,
-                       .data = deploy},
-            error);
+        Answer answer = call_ask(deploy->call,
+                                 (Question){{.kind = "deploy",
+                                             "secret.budget",
+                                             rule->name,
+                                             summary,
+                                             detail,
+                                             .subject = subject,
+                                             .is_moot = has_budget,
+                                             .data = deploy},
+                                            .decided = renew_budget},
+                                 error);
         if (answer.story)
             story_end(answer.story, "done\n");
         if (!answer.result.is_approved && !answer.is_moot)
@@ -186,10 +190,10 @@ static Answer ask(Deploy *deploy, GError **error)
                                 deploy->detail,
                                 .destructive = deploy->is_delete,
                                 .subject = subject,
-                                .choices = {{deploy->prefix ? "similar" : NULL, "Approve similar", meaning}}},
-                               .decided = add_grant,
-                               .is_settled = is_granted,
-                               .data = deploy},
+                                .choices = {{deploy->prefix ? "similar" : NULL, "Approve similar", meaning}},
+                                .is_moot = is_granted,
+                                .data = deploy},
+                               .decided = add_grant},
                     error);
 }
 
@@ -215,7 +219,7 @@ static bool approve(Deploy *deploy, GError **error)
             g_propagate_error(error, g_steal_pointer(&refusal));
             return false;
         }
-        if (answer.is_own) {
+        if (answer.story) {
             deploy->id = answer.id;
             deploy->story = answer.story;
             return true;
@@ -240,10 +244,11 @@ static bool fetch(const Deploy *deploy, SecretValue *value, GError **error)
 }
 
 /* Returns the server's status; 0 if the request was not sent, and -1 if that is not known. */
-static int hand_over(const Call *call, const SecretValue *value)
+static int hand_over(const Deploy *deploy, const SecretValue *value)
 {
+    const Call *call = deploy->call;
     g_auto(GVariantDict) answer = G_VARIANT_DICT_INIT(NULL);
-    g_variant_dict_insert(&answer, "was-asked", "b", call->was_asked);
+    g_variant_dict_insert(&answer, "is-approved", "b", deploy->story != NULL);
     const char *const parts[][2] = {{"token", value->token},
                                     {"aws-key-id", value->aws_key_id},
                                     {"aws-session-token", value->aws_session_token}};
@@ -294,7 +299,7 @@ bool deploy_serve(Call *call, GError **error)
         (!deploy.is_read && !approve(&deploy, error)))
         return false;
     bool is_ready = !call->was_asked || (admit_request(call, error) && fetch(&deploy, &value, error));
-    int status = is_ready ? hand_over(call, &value) : 0;
+    int status = is_ready ? hand_over(&deploy, &value) : 0;
     if (status == 401)
         secret_note_rejected(deploy.secret->secret, &value);
     if (!deploy.is_read)

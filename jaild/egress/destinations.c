@@ -1,15 +1,17 @@
 #include "jaild/egress/destinations.h"
 
+#include <netdb.h>
 #include <poll.h>
 #include <sys/socket.h>
+
+#define UNUSED_MINUTES 2
 
 static void destination_free(gpointer data)
 {
     Destination *destination = data;
     g_free(destination->host);
     g_free(destination->rule);
-    g_free(destination->method);
-    g_free(destination->target);
+
     g_array_unref(destination->approved_once);
     g_array_unref(destination->sockets);
     g_free(destination);
@@ -29,38 +31,83 @@ Destination *destinations_ensure(GHashTable *destinations, const char *authority
                                  const NetworkRequest *request)
 {
     Destination *destination = g_hash_table_lookup(destinations, authority);
+    if (!destination && g_hash_table_size(destinations) < DESTINATIONS_MAX) {
+        destination = g_new(Destination, 1);
+        *destination = (Destination){g_strdup(request->host), request->port,
+                                     .approved_once = g_array_new(FALSE, FALSE, sizeof(guint32)),
+                                     .sockets = g_array_new(FALSE, FALSE, sizeof(int))};
+        g_array_set_clear_func(destination->sockets, close_socket);
+        g_hash_table_insert(destinations, g_strdup(authority), destination);
+    }
     if (destination)
-        return destination;
-    destination = g_new(Destination, 1);
-    *destination = (Destination){g_strdup(request->host), request->port,
-                                 .approved_once = g_array_new(FALSE, FALSE, sizeof(guint32)),
-                                 .sockets = g_array_new(FALSE, FALSE, sizeof(int))};
-    g_array_set_clear_func(destination->sockets, close_socket);
-    g_hash_table_insert(destinations, g_strdup(authority), destination);
+        destination->last_used = g_get_monotonic_time();
     return destination;
 }
 
-static void prune(gpointer authority, gpointer data, gpointer unused)
+static gboolean prune(gpointer authority, gpointer value, gpointer count)
 {
-    GArray *sockets = ((Destination *)data)->sockets;
+    const Destination *destination = value;
+    GArray *sockets = destination->sockets;
     for (guint i = sockets->len; i-- > 0;)
         if (poll(&(struct pollfd){g_array_index(sockets, int, i), 0, 0}, 1, 0) > 0)
             g_array_remove_index_fast(sockets, i);
+    *(guint *)count += sockets->len;
+    return sockets->len == 0 &&
+           g_get_monotonic_time() - destination->last_used > UNUSED_MINUTES * G_TIME_SPAN_MINUTE;
 }
 
-void destinations_prune(GHashTable *destinations)
+guint destinations_prune(GHashTable *destinations)
 {
-    g_hash_table_foreach(destinations, prune, NULL);
+    guint count = 0;
+    g_hash_table_foreach_remove(destinations, prune, &count);
+    return count;
 }
 
-guint destination_cut(Destination *destination)
+static char *peer_of(int fd)
 {
-    prune(NULL, destination, NULL);
-    for (guint i = 0; i < destination->sockets->len; i++) {
-        int fd = g_array_index(destination->sockets, int, i);
-        /* This drops what is buffered each way, and the gateway sees a cut, not an end. */
-        if (connect(fd, &(struct sockaddr){.sa_family = AF_UNSPEC}, sizeof(struct sockaddr)) != 0)
-            shutdown(fd, SHUT_RDWR);
+    struct sockaddr_storage address;
+    socklen_t length = sizeof address;
+    char text[NI_MAXHOST];
+    return getpeername(fd, (struct sockaddr *)&address, &length) == 0 &&
+                   getnameinfo((struct sockaddr *)&address, length, text, sizeof text, NULL, 0,
+                               NI_NUMERICHOST) == 0
+               ? g_strdup(text)
+               : NULL;
+}
+
+static bool is_affected(const Destination *destination, CutReason reason, const HostPattern *pattern)
+{
+    bool (*matches)(const HostPattern *, const char *, guint16) =
+        reason == CUT_REVOKED ? host_pattern_bars : host_pattern_covers;
+    bool is_found = reason == CUT_ALL || ((reason == CUT_REVOKED || destination->needs_grant) &&
+                                          matches(pattern, destination->host, destination->port));
+    for (guint i = 0; !is_found && i < destination->sockets->len; i++) {
+        g_autofree char *address = peer_of(g_array_index(destination->sockets, int, i));
+        is_found = address && !g_str_equal(address, destination->host) &&
+                   matches(pattern, address, destination->port);
     }
-    return destination->sockets->len;
+    return is_found;
+}
+
+/* This drops what is buffered each way, and the gateway sees a cut, not an end. */
+static void reset(int fd)
+{
+    if (connect(fd, &(struct sockaddr){.sa_family = AF_UNSPEC}, sizeof(struct sockaddr)) != 0)
+        shutdown(fd, SHUT_RDWR);
+}
+
+guint destinations_cut(GHashTable *destinations, CutReason reason, const HostPattern *pattern)
+{
+    destinations_prune(destinations);
+    guint count = 0;
+    GHashTableIter iter;
+    g_hash_table_iter_init(&iter, destinations);
+    for (Destination *destination; g_hash_table_iter_next(&iter, NULL, (gpointer *)&destination);) {
+        if (!is_affected(destination, reason, pattern))
+            continue;
+        for (guint i = 0; i < destination->sockets->len; i++, count++)
+            reset(g_array_index(destination->sockets, int, i));
+        g_hash_table_iter_remove(&iter);
+    }
+    return count;
 }

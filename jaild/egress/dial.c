@@ -1,6 +1,6 @@
 /* The only place where a jail's traffic gets a socket. Each address is checked as it is about to be dialled,
- * so a name that resolves differently the second time gains nothing. libcurl does the dialling, for its
- * proxies and its racing of IPv6 against IPv4. */
+ * so (without a proxy) a name that resolves differently the second time gains nothing. libcurl does the
+ * dialling, for its proxies and its racing of IPv6 against IPv4. */
 #include <curl/curl.h>
 #include <ifaddrs.h>
 #include <netinet/in.h>
@@ -116,11 +116,19 @@ static int connect_by_curl(Dial *dial, GError **error)
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, cause);
     curl_socket_t theirs = CURL_SOCKET_BAD;
     char *address = NULL;
-    if (curl_easy_perform(curl) == CURLE_OK) {
+    CURLcode result = curl_easy_perform(curl);
+    if (result == CURLE_OK) {
         curl_easy_getinfo(curl, CURLINFO_ACTIVESOCKET, &theirs);
         curl_easy_getinfo(curl, CURLINFO_PRIMARY_IP, &address);
     }
     dial->address = g_strdup(address);
+    /* Its own words may quote the proxy's URL, password and all. */
+    long proxy_status = 0;
+    curl_easy_getinfo(curl, CURLINFO_HTTP_CONNECTCODE, &proxy_status);
+    if (dial->proxy && proxy_status)
+        g_snprintf(cause, sizeof cause, "it answered %ld", proxy_status);
+    else if (dial->proxy)
+        g_strlcpy(cause, curl_easy_strerror(result), sizeof cause);
     int fd = fcntl(theirs, F_DUPFD_CLOEXEC, 0);
     curl_easy_cleanup(curl);
     if (fd < 0)
@@ -151,8 +159,14 @@ static char *check_admitted(const Call *call, int fd, GError **error)
 {
     Egress *egress = call->egress;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&egress->lock);
+    bool is_full = fd < 0 && destinations_prune(egress->destinations) >= DESTINATIONS_MAX_SOCKETS;
     Destination *destination =
         egress->is_closed ? NULL : g_hash_table_lookup(egress->destinations, call->authority);
+    if (is_full || (!destination && g_hash_table_size(egress->destinations) >= DESTINATIONS_MAX)) {
+        fail(error, "refused: a jail may have %d connections to servers, and use %d hosts, at once.",
+             DESTINATIONS_MAX_SOCKETS, DESTINATIONS_MAX);
+        return NULL;
+    }
     int copy = destination && destination->rule && fd >= 0 ? fcntl(fd, F_DUPFD_CLOEXEC, 0) : -1;
     if (!destination || !destination->rule || (fd >= 0 && copy < 0)) {
         fail(error, "refused: %s is no longer allowed.", call->authority);
@@ -194,7 +208,7 @@ bool dial_serve(Call *call, GError **error)
 {
     Egress *egress = call->egress;
     g_autofree char *rule = check_admitted(call, -1, error);
-    if (!rule || !egress_has_row(egress, error))
+    if (!rule)
         return false;
     g_auto(Dial) dial = {call, network_route(call->policy, call->request.host, call->request.port),
                          egress_grants(egress), .own_addresses = own_addresses()};

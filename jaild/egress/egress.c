@@ -3,7 +3,8 @@
 #include "jaild/egress/destinations.h"
 #include "jaild/egress/state.h"
 
-#define MAX_ROWS_A_MINUTE 3000
+#define ROWS_A_SECOND 100
+#define ROWS_IN_A_BURST 3000
 
 static void held_secret_free(gpointer data)
 {
@@ -31,6 +32,7 @@ Egress *egress_new(JailFolder *folder, Gate *gate, Audit *audit, const char *con
                        news_new(),
                        g_strdupv((GStrv)environment),
                        .gateway = -1,
+                       .last_turn = G_MININT64 / 2,
                        .ticker = g_timeout_add_seconds(1, on_tick, egress),
                        .secrets = g_ptr_array_new_with_free_func(held_secret_free),
                        .grants = grants_new(),
@@ -40,12 +42,6 @@ Egress *egress_new(JailFolder *folder, Gate *gate, Audit *audit, const char *con
     return egress;
 }
 
-static gboolean cut(gpointer authority, gpointer destination, gpointer unused)
-{
-    destination_cut(destination);
-    return TRUE;
-}
-
 void egress_close(Egress *egress)
 {
     g_clear_handle_id(&egress->watch, g_source_remove);
@@ -53,7 +49,7 @@ void egress_close(Egress *egress)
     fd_clear(&egress->gateway);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&egress->lock);
     egress->is_closed = true;
-    g_hash_table_foreach_remove(egress->destinations, cut, NULL);
+    destinations_cut(egress->destinations, CUT_ALL, NULL);
 }
 
 static void egress_clear(gpointer data)
@@ -133,33 +129,15 @@ void egress_add_guest_variables(Egress *egress, GStrvBuilder *variables)
                                            ((HeldSecret *)egress->secrets->pdata[i])->secret));
 }
 
-static int count_rows(Egress *egress, int more)
+void egress_await_turn(Egress *egress)
 {
-    gint64 minute = g_get_monotonic_time() / G_TIME_SPAN_MINUTE;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&egress->lock);
-    egress->rows = (minute == egress->minute ? egress->rows : 0) + more;
-    egress->minute = minute;
-    return egress->rows;
-}
-
-bool egress_has_row(Egress *egress, GError **error)
-{
-    return count_rows(egress, 0) < MAX_ROWS_A_MINUTE || egress_spend_row(egress, error);
-}
-
-bool egress_spend_row(Egress *egress, GError **error)
-{
-    int rows = count_rows(egress, 1);
-    if (rows == MAX_ROWS_A_MINUTE + 1)
-        audit_append(
-            egress->audit,
-            &(AuditEntry){egress->folder->name, "network", "network.limit", NULL,
-                          "Too many connections and refusals: the rest of this minute's are refused unlogged",
-                          .decision = "refused", "jaild", "limit"},
-            NULL);
-    return rows <= MAX_ROWS_A_MINUTE ||
-           fail(error, "refused: a jail may have %d connections and refusals a minute. Slow down.",
-                MAX_ROWS_A_MINUTE);
+    const gint64 step = G_TIME_SPAN_SECOND / ROWS_A_SECOND;
+    gint64 now = g_get_monotonic_time();
+    g_mutex_lock(&egress->lock);
+    gint64 turn = egress->last_turn = MAX(egress->last_turn, now - ROWS_IN_A_BURST * step) + step;
+    g_mutex_unlock(&egress->lock);
+    if (turn > now)
+        g_usleep((gulong)(turn - now));
 }
 
 gint64 egress_log(Egress *egress, AuditEntry entry, GError **error)
@@ -167,8 +145,7 @@ gint64 egress_log(Egress *egress, AuditEntry entry, GError **error)
     entry.jail = egress->folder->name;
     if (entry.decision && !entry.actor)
         entry.actor = "jaild";
-    if (!egress_spend_row(egress, error))
-        return 0;
+    egress_await_turn(egress);
     gint64 id = audit_append(egress->audit, &entry, error);
     if (!id)
         g_prefix_error(error, "refused: it cannot be logged: ");

@@ -86,35 +86,12 @@ bool egress_revoke(Egress *egress, const HostPattern *pattern, guint *connection
 {
     g_autofree char *origin = g_strdup_printf("`jailctl revoke %s`", host_pattern_text(pattern));
     grants_add(egress, pattern, true, 0, origin);
-    *connections_cut = 0;
     g_mutex_lock(&egress->lock);
-    GHashTableIter iter;
-    g_hash_table_iter_init(&iter, egress->destinations);
-    for (Destination *destination; g_hash_table_iter_next(&iter, NULL, (gpointer *)&destination);) {
-        if (host_pattern_bars(pattern, destination->host, destination->port)) {
-            *connections_cut += destination_cut(destination);
-            g_hash_table_iter_remove(&iter);
-        }
-    }
+    *connections_cut = destinations_cut(egress->destinations, CUT_REVOKED, pattern);
     g_mutex_unlock(&egress->lock);
     g_autofree char *summary =
         g_strdup_printf("Revoke %s; open connections cut: %u", host_pattern_text(pattern), *connections_cut);
     return log_order(egress, "network.revoke", pattern, summary, "refused", error);
-}
-
-static gboolean cut_unless_still_allowed(gpointer authority, gpointer value, gpointer data)
-{
-    const Egress *egress = data;
-    Destination *destination = value;
-    if (!destination->needs_grant)
-        return FALSE;
-    g_auto(NetworkVerdict) verdict =
-        network_decide(egress->policy, egress->grants,
-                       &(NetworkRequest){destination->host, destination->port, destination->method,
-                                         .target = destination->target});
-    if (verdict.decision != NETWORK_ALLOW)
-        destination_cut(destination);
-    return verdict.decision != NETWORK_ALLOW;
 }
 
 void grants_expire(Egress *egress)
@@ -124,8 +101,8 @@ void grants_expire(Egress *egress)
     for (guint i = egress->grants->len; i-- > 0;)
         if (has_expired(egress->grants->pdata[i]))
             g_ptr_array_add(ended, g_ptr_array_steal_index(egress->grants, i));
-    if (ended->len > 0)
-        g_hash_table_foreach_remove(egress->destinations, cut_unless_still_allowed, egress);
+    for (guint i = 0; i < ended->len; i++)
+        destinations_cut(egress->destinations, CUT_EXPIRED, ((NetworkGrant *)ended->pdata[i])->pattern);
     g_mutex_unlock(&egress->lock);
 
     for (guint i = 0; i < ended->len; i++) {

@@ -73,14 +73,17 @@ static Answer lead(Questions *questions, const Question *question, Ticket *ticke
     g_autoptr(GError) refusal = NULL;
     Answer answer = {gate_wait_for_choice(ticket, question->news, question->news_data, &refusal), open->id,
                      .is_own = true};
-    question->decided(&answer, question->data);
+    question->decided(&answer, question->request.data);
+    answer.is_moot = answer.result.is_withdrawn && !has_left(question) &&
+                     question->request.is_moot(question->request.data);
     if (refusal) {
         g_prefix_error(&refusal, "request %" G_GINT64_FORMAT " (%s) is ", open->id,
                        question->request.summary);
         g_autoptr(GString) end = g_string_new(NULL);
         answer_end(end, refusal);
         story_end(story, end->str);
-        g_propagate_error(error, g_error_copy(refusal));
+        if (!answer.is_moot)
+            g_propagate_error(error, g_error_copy(refusal));
     } else {
         story_say("approved.", answer.story = story);
     }
@@ -102,7 +105,7 @@ Answer questions_ask(Questions *questions, const Question *question, GError **er
     Story *story = NULL;
     if (open) {
         g_atomic_rc_box_acquire(open);
-    } else if (question->is_settled(question->data)) {
+    } else if (question->request.is_moot(question->request.data)) {
         return (Answer){.is_moot = true};
     } else if ((ticket = gate_open(questions->gate, &question->request, error))) {
         open = g_atomic_rc_box_new0(Open);

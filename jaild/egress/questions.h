@@ -11,18 +11,16 @@ typedef struct {
     GateResult result;
     gint64 id;
     bool is_own;  /* the user was shown this request, and not another on its subject */
-    bool is_moot; /* the other was withdrawn, so this one should be asked afresh */
+    bool is_moot; /* it was not answered, and should be considered afresh */
     Story *story; /* of an own request that was approved; the caller ends it */
 } Answer;
 
 typedef struct {
-    GateRequest request; /* with its `subject` and `client` */
+    GateRequest request; /* with its `subject`, `client`, `is_moot` and `data` */
     GateNews news;
     /* Runs once there is a decision, before those who waited for it go on. */
     void (*decided)(const Answer *answer, gpointer data);
-    /* Whether it no longer needs asking, as an answer came in while it was being prepared. */
-    bool (*is_settled)(gpointer data);
-    gpointer news_data, data;
+    gpointer news_data;
 } Question;
 
 /* `owner` is as for story_begin(). */

@@ -33,8 +33,7 @@ struct Egress {
     GPtrArray *grants;        /* of NetworkGrant */
     GHashTable *destinations; /* "HOST:PORT" to Destination: see destinations.c */
     GPtrArray *deploy_grants; /* see deploy.c */
-    gint64 minute;            /* the one that `rows` counts */
-    int rows;
+    gint64 last_turn;
     bool is_closed;
 };
 
@@ -48,7 +47,8 @@ typedef struct {
     NetworkRequest request; /* checked */
     char *authority;        /* HOST:PORT */
     guint16 client_port;
-    guint32 serial; /* of the guest's connection */
+    guint32 serial;              /* of the guest's connection */
+    const char *upgraded_method; /* of a request that also asks for an upgrade */
     bool was_asked;
     bool is_quiet; /* its refusal is not worth a line on the guest's terminal */
 } Call;
@@ -58,9 +58,9 @@ typedef struct {
 
 /* egress.c */
 Egress *egress_ref(Egress *egress);
-/* Each of a guest's connections and refusals costs a row, so their rate is limited. Past it, these fail. */
-bool egress_has_row(Egress *egress, GError **error);
-bool egress_spend_row(Egress *egress, GError **error);
+/* Each of a guest's connections, refusals and prompts costs a row in the log, so a flood is slowed. Both
+ * block. */
+void egress_await_turn(Egress *egress);
 gint64 egress_log(Egress *egress, AuditEntry entry, GError **error);
 HeldSecret *egress_find_secret(Egress *egress, const char *name, const char *host, guint16 port);
 

@@ -27,14 +27,11 @@ static gboolean on_message(int gateway, GIOCondition condition, gpointer data)
         calls_serve(egress, fd);
     } else if (g_get_monotonic_time() - egress->last_full > G_TIME_SPAN_MINUTE) {
         egress->last_full = g_get_monotonic_time();
-        egress_log(
-            egress,
-            (AuditEntry){.kind = "network",
-                         "network.limit",
-                         NULL,
-                         "Connections past " G_STRINGIFY(GATEWAY_MAX_CONNECTIONS) " at once are closed",
-                         .decision = "refused",
-                         .via = "limit"},
+        audit_append(
+            egress->audit,
+            &(AuditEntry){egress->folder->name, "network", "network.limit", NULL,
+                          "Connections past " G_STRINGIFY(GATEWAY_MAX_CONNECTIONS) " at once are closed",
+                          .decision = "refused", "jaild", "limit"},
             NULL);
     }
     return G_SOURCE_CONTINUE;

@@ -27,6 +27,8 @@ struct Ticket {
     GStrv environment;
     guint subject;
     int wake, client;
+    bool (*is_moot)(gpointer data);
+    gpointer data;
     GateResult result;
     char *refusal;
 };
@@ -80,12 +82,16 @@ static guint subject_of(const GateRequest *request)
     return g_str_hash(subject);
 }
 
-static guint count_recent_denials(Gate *gate, const GateRequest *request)
+static void remember_denial(Gate *gate, guint subject)
+{
+    g_queue_push_tail(&gate->denials, g_memdup2(&(Denial){g_get_real_time(), subject}, sizeof(Denial)));
+}
+
+static guint count_recent_denials(Gate *gate, guint subject)
 {
     gint64 cutoff = g_get_real_time() - GATE_DENIAL_MINUTES * G_TIME_SPAN_MINUTE;
     while (gate->denials.head && ((Denial *)gate->denials.head->data)->time < cutoff)
         g_free(g_queue_pop_head(&gate->denials));
-    guint subject = subject_of(request);
     guint count = 0;
     for (const GList *item = gate->denials.head; item; item = item->next)
         count += ((Denial *)item->data)->subject == subject;
@@ -103,7 +109,10 @@ static const char *reason_to_refuse(Gate *gate, const GateRequest *request)
     if (waiting >= GATE_MAX_PENDING_PER_JAIL)
         return G_STRINGIFY(GATE_MAX_PENDING_PER_JAIL) " requests from this jail already wait for the user. "
                                                       "Wait for their answers first";
-    if (count_recent_denials(gate, request) >= GATE_MAX_DENIALS)
+    if (request->client && count_recent_denials(gate, g_str_hash(request->jail)) >= GATE_MAX_ABANDONED)
+        return "this jail keeps giving up on its prompts, so the user is not asked for a few minutes. Let a "
+               "request wait";
+    if (count_recent_denials(gate, subject_of(request)) >= GATE_MAX_DENIALS)
         return "the user has just denied this several times, and is not asked again so soon";
     return gate->closed ? "the daemon is stopping" : NULL;
 }
@@ -137,7 +146,9 @@ Ticket *gate_open(Gate *gate, const GateRequest *request, GError **error)
                        g_strdupv((GStrv)request->environment),
                        subject_of(request),
                        .wake = eventfd(0, EFD_CLOEXEC),
-                       .client = request->client ? request->client : -1};
+                       .client = request->client ? request->client : -1,
+                       request->is_moot,
+                       request->data};
     gate->pending = g_list_append(gate->pending, ticket);
     return ticket;
 }
@@ -172,6 +183,7 @@ static bool is_pending(Ticket *ticket)
     if (!g_list_find(ticket->gate->pending, ticket))
         return false;
     if (poll(&(struct pollfd){ticket->client, POLLRDHUP, 0}, 1, 0) > 0) {
+        remember_denial(ticket->gate, g_str_hash(field(ticket, "jail")));
         conclude(ticket, (AuditEntry){.decision = "withdrawn", .actor = "jaild", .via = "client left"},
                  "withdrawn: its client left before the user answered.", NULL);
         return false;
@@ -218,8 +230,7 @@ static bool deny(Ticket *ticket, const char *via, const char *reason, GError **e
     g_autofree char *words = reason && reason[0] ? text_visible_short(reason, 2000) : NULL;
     g_autofree char *denial = g_strdup_printf("denied by the user%s%s. Do not retry unless they ask you to.",
                                               words ? ": " : "", words ? words : "");
-    Denial remembered = {g_get_real_time(), ticket->subject};
-    g_queue_push_tail(&ticket->gate->denials, g_memdup2(&remembered, sizeof remembered));
+    remember_denial(ticket->gate, ticket->subject);
     ticket->result.is_denied = true;
     return conclude(
         ticket, (AuditEntry){.decision = "denied", .actor = g_get_user_name(), .via = via, .detail = words},
@@ -252,7 +263,11 @@ void gate_close(Gate *gate)
 
 static bool check_pending(Ticket *ticket)
 {
+    bool is_moot = ticket->is_moot && ticket->is_moot(ticket->data);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&ticket->gate->lock);
+    if (is_moot && is_pending(ticket))
+        conclude(ticket, (AuditEntry){.decision = "withdrawn", .actor = "jaild", .via = "policy"},
+                 "withdrawn: a new rule decides it.", NULL);
     return is_pending(ticket);
 }
 

@@ -7,6 +7,8 @@
 #define GATE_MAX_PENDING_PER_JAIL 5
 /* So many denials of one operation on one target stop a jail from asking it again for a while. */
 #define GATE_MAX_DENIALS 3
+/* So many requests whose clients left stop a jail, for as long, from asking more of that sort. */
+#define GATE_MAX_ABANDONED 20
 #define GATE_DENIAL_MINUTES 5
 
 typedef struct Gate Gate;
@@ -35,6 +37,9 @@ typedef struct {
     const char *subject;            /* what repeated denials are counted by; NULL: the operation and target */
     GateChoice choices[GATE_MAX_CHOICES];
     int client; /* 0, or a socket: the request is withdrawn when its other end stops writing */
+    /* NULL, or asked each second while it waits: whether a new rule has made the question needless. */
+    bool (*is_moot)(gpointer data);
+    gpointer data;
 } GateRequest;
 
 /* News for the agent while it waits, such as that the prompt was dismissed. */

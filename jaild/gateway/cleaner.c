@@ -47,10 +47,16 @@ static Scrubber *scrubber_for(const char *host, const char *const *withheld)
     return spellings ? scrubber_new(spellings, withheld) : NULL;
 }
 
-void cleaner_prepare_request(Head *request)
+bool cleaner_searches(const char *host)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    return spellings_of(host) != NULL;
+}
+
+void cleaner_prepare_request(Head *request, bool may_compress)
 {
     const char *accepted = head_get(request, "accept-encoding");
-    bool takes_gzip = accepted && strstr(accepted, "gzip") && !head_get(request, "range");
+    bool takes_gzip = may_compress && accepted && strstr(accepted, "gzip") && !head_get(request, "range");
     head_set(request, "Accept-Encoding", takes_gzip ? "gzip" : "identity");
     head_remove(request, "sec-websocket-extensions");
     head_remove(request, "grpc-accept-encoding");

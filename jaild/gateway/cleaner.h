@@ -10,7 +10,9 @@ typedef struct Cleaner Cleaner;
 void cleaner_remember(const char *host, const GPtrArray *spellings);
 
 /* Asks for no compression that cannot be undone here. */
-void cleaner_prepare_request(Head *request);
+void cleaner_prepare_request(Head *request, bool may_compress);
+
+bool cleaner_searches(const char *host);
 
 /* Sends the head of `from`, cleaned, on `to`. With `keeps_coding`, a compressed body passes as it is: an
  * object store's is the user's own file. Fails, in words for the agent, before it has sent anything. */

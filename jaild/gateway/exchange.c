@@ -7,7 +7,7 @@
 #include "jaild/gateway/cleaner.h"
 #include "jaild/gateway/held-body.h"
 #include "jaild/gateway/refusal.h"
-#include "jaild/policy/network.h"
+#include "jaild/policy/host-pattern.h"
 
 typedef enum {
     EXAMINING,
@@ -118,7 +118,8 @@ static bool ask(Exchange *exchange)
     }
     const Head *head = exchange->guest->head;
     g_auto(GVariantDict) question = G_VARIANT_DICT_INIT(NULL);
-    g_variant_dict_insert(&question, "method", "s", head->upgrade ? NETWORK_UPGRADE : head->method);
+    g_variant_dict_insert(&question, "method", "s", head->method);
+    g_variant_dict_insert(&question, "upgrades", "b", head->upgrade != NULL);
     g_variant_dict_insert(&question, "target", "s", head->target);
     if (exchange->operation)
         add_operation(exchange, &question);
@@ -213,12 +214,15 @@ static bool hold(Exchange *exchange)
     return ask(exchange);
 }
 
-static bool is_aws(const Visit *visit)
+/* An object's content coding is part of the user's file. The most that it could hide is a session token,
+ * which is of no use without the secret key, and that is never sent. */
+static bool is_for_object_store(const Exchange *exchange)
 {
-    bool found = false;
-    for (guint i = 0; i < visit->slots->len; i++)
-        found |= ((CredentialSlot *)visit->slots->pdata[i])->is_aws;
-    return found;
+    const GPtrArray *slots = exchange->visit->slots;
+    bool is_all_aws = slots->len > 0;
+    for (guint i = 0; i < slots->len; i++)
+        is_all_aws &= ((CredentialSlot *)slots->pdata[i])->is_aws;
+    return is_all_aws && (!exchange->operation || g_str_has_prefix(exchange->operation->name, "aws.s3."));
 }
 
 static bool add_credential(Exchange *exchange, GVariant *answer, GError **error)
@@ -257,14 +261,16 @@ static bool heed_answer(Exchange *exchange)
         return answer_with(exchange, 403, error);
 
     Head *head = exchange->guest->head;
-    if (exchange->visit->slots->len > 0 && !is_aws(exchange->visit))
-        cleaner_prepare_request(head);
+    /* AWS sums the compressed bytes, so they could not be unpacked. */
+    if (!is_for_object_store(exchange) &&
+        (exchange->visit->slots->len > 0 || cleaner_searches(exchange->visit->host)))
+        cleaner_prepare_request(head, !exchange->slot || !exchange->slot->is_aws);
     if (exchange->slot && !add_credential(exchange, answer, &error)) {
         tell_status(exchange, 0);
         return refuse(exchange, 403, error);
     }
     /* One approval is one try, so it is not spent on a connection that may have died during the wait. */
-    exchange->is_reused = !call_flag(answer, "was-asked");
+    exchange->is_reused = !call_flag(answer, "is-approved");
     exchange->origin = origins_send(exchange->origins, head, &exchange->is_reused, &error);
     if (!exchange->origin || !exchange->slot)
         tell_status(exchange, 0);
@@ -301,10 +307,29 @@ static bool relay_request(Exchange *exchange)
     return length > 0;
 }
 
+static bool is_harmless_to_repeat(const Exchange *exchange)
+{
+    const Head *head = exchange->guest->head;
+    return !head->has_body && (strcmp(head->method, "GET") == 0 || strcmp(head->method, "HEAD") == 0) &&
+           (!exchange->operation || exchange->operation->effect == EFFECT_READ);
+}
+
+static bool send_again(Exchange *exchange)
+{
+    g_autoptr(GError) error = NULL;
+    g_clear_pointer(&exchange->origin, stream_release);
+    exchange->is_reused = exchange->is_request_sent = false;
+    exchange->origin = origins_send(exchange->origins, exchange->guest->head, &exchange->is_reused, &error);
+    return exchange->origin || answer_with(exchange, 403, error);
+}
+
 static bool note_no_response(Exchange *exchange)
 {
+    if (exchange->is_reused && !exchange->origin->fault && is_harmless_to_repeat(exchange))
+        return send_again(exchange);
     /* As if the server had closed the guest's own idle connection, which every client knows how to handle. */
     if (exchange->is_reused && !exchange->origin->fault) {
+        exchange->guest->is_unprocessed = exchange->origin->is_unprocessed;
         exchange->stage = OVER;
         return true;
     }
@@ -322,7 +347,7 @@ static bool begin_response(Exchange *exchange)
     g_autoptr(GError) error = NULL;
     const char *const *withheld =
         exchange->operation ? (const char *const *)exchange->operation->withheld : NULL;
-    exchange->cleaner = cleaner_begin(exchange->visit->host, withheld, is_aws(exchange->visit),
+    exchange->cleaner = cleaner_begin(exchange->visit->host, withheld, is_for_object_store(exchange),
                                       exchange->origin, exchange->guest, &error);
     if (!exchange->cleaner) {
         error->code = VISIT_FAILED;

@@ -1,6 +1,10 @@
 #include "jaild/gateway/origins.h"
 
+#include <string.h>
+
+#include "jaild/gateway/cleaner.h"
 #include "jaild/gateway/tls.h"
+#include "jaild/policy/host-pattern.h"
 
 #define MAX_IDLE 8
 
@@ -31,17 +35,31 @@ static Stream *open_on_new_connection(Origins *origins, GError **error)
     Wire *wire = visit_dial(origins->visit, origins->offers_http2 ? 2 : 1, &origins->proxy, error);
     if (!wire)
         return NULL;
-    Connection *connection = tls_speaks_http2(wire) ? http2_new(wire, false) : http1_new(wire, false);
+    /* Without TLS nothing is agreed: a client that starts in HTTP/2 knows that its server speaks it. */
+    bool is_http2 =
+        wire->tls ? tls_http_version(wire) == 2 : origins->offers_http2 && !origins->proxy.is_proxy;
+    Connection *connection = is_http2 ? http2_new(wire, false) : http1_new(wire, false);
     g_ptr_array_add(origins->connections, connection);
     return connection_open(connection);
 }
 
-static void address_to_proxy(const ProxyTerms *proxy, Head *request)
+static void send_to_proxy(const Origins *origins, Stream *stream, Head *request)
 {
-    g_autofree char *path = request->target;
-    request->target = g_strconcat("http://", request->authority, path, NULL);
-    if (proxy->authorization)
-        head_set(request, "Proxy-Authorization", proxy->authorization);
+    const Visit *visit = origins->visit;
+    const char *authorization = origins->proxy.authorization;
+    if (authorization) { /* a proxy's error page may quote the request */
+        g_autoptr(GPtrArray) spellings = g_ptr_array_new();
+        g_ptr_array_add(spellings, strchr(authorization, ' ') + 1);
+        cleaner_remember(visit->host, spellings);
+        cleaner_prepare_request(request, true);
+        head_set(request, "Proxy-Authorization", authorization);
+    }
+    /* The port that was allowed, whatever Host says. */
+    g_autofree char *site = host_name_join(visit->host, visit->port == 80 ? 0 : visit->port);
+    g_autofree char *url = g_strconcat("http://", site, request->target, NULL);
+    Head whole = *request;
+    whole.target = url;
+    stream_send_head(stream, &whole);
 }
 
 Stream *origins_send(Origins *origins, Head *request, bool *is_reused, GError **error)
@@ -53,8 +71,9 @@ Stream *origins_send(Origins *origins, Head *request, bool *is_reused, GError **
     if (!stream && !(stream = open_on_new_connection(origins, error)))
         return NULL;
     if (origins->proxy.is_proxy)
-        address_to_proxy(&origins->proxy, request);
-    stream_send_head(stream, request);
+        send_to_proxy(origins, stream, request);
+    else
+        stream_send_head(stream, request);
     return stream;
 }
 

@@ -13,7 +13,7 @@
  * long one is where a wrong guess would cost a prompt or a refusal. */
 #define SHORT_SILENCE_MS 200
 #define LONG_SILENCE_MS 10000
-#define ABANDONED_MS 60000
+#define IDLE_MS 120000
 
 static bool advance_all(GPtrArray *exchanges)
 {
@@ -38,9 +38,10 @@ static bool wait_for_news(const Connection *guest, const Origins *origins, const
         watch = (struct pollfd){exchange_awaited(exchanges->pdata[i]), POLLIN, 0};
         g_array_append_val(watches, watch);
     }
+    bool is_idle = exchanges->len == 0 && guest->wire->unsent->len == 0;
     /* A client that closed its side may be waiting or gone, and only a write would tell. */
     return poll((struct pollfd *)(gpointer)watches->data, watches->len,
-                guest->wire->has_ended ? ABANDONED_MS : -1) != 0;
+                guest->wire->has_ended || is_idle ? IDLE_MS : -1) != 0;
 }
 
 static void serve_http(const Visit *visit, const ApiRules *rules, Wire *wire, bool is_http2)
@@ -117,13 +118,13 @@ typedef enum {
 static Speech listen_to(const Visit *visit, Wire *guest, Wire **origin)
 {
     bool is_web = visit->port == 80 || visit->port == 443;
-    if (tls_speaks_http2(guest))
+    if (tls_http_version(guest) == 2)
         return SPEAKS_HTTP2;
-    if (is_web && guest->tls)
+    if (tls_http_version(guest) == 1 || (is_web && guest->tls))
         return SPEAKS_HTTP1;
-    int patience = is_web ? -1 : visit->allows_tunnel && !guest->tls ? SHORT_SILENCE_MS : LONG_SILENCE_MS;
+    int patience = is_web ? IDLE_MS : visit->allows_tunnel ? SHORT_SILENCE_MS : LONG_SILENCE_MS;
     if (!guest_speaks_first(guest, NULL, patience)) {
-        if (!(*origin = open_tunnel(visit, guest)))
+        if (is_web || !(*origin = open_tunnel(visit, guest)))
             return SPEAKS_NOTHING;
         if (guest->tls || !guest_speaks_first(guest, *origin, -1))
             return SPEAKS_OTHER;

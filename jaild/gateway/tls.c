@@ -1,5 +1,6 @@
 #include "jaild/gateway/tls.h"
 
+#include <gnutls/x509.h>
 #include <string.h>
 
 #include "common/text.h"
@@ -103,16 +104,19 @@ bool tls_connect(Wire *wire, const char *host, const char *certificates, unsigne
         GNUTLS_CLIENT, certificates ? wire->own_credentials : g_once(&roots, load_roots, NULL), protocols);
     if (!g_hostname_is_ip_address(host))
         gnutls_server_name_set(session, GNUTLS_NAME_DNS, host, strlen(host));
-    gnutls_session_set_verify_cert(session, host, 0);
+    gnutls_typed_vdata_st demands[] = {{GNUTLS_DT_DNS_HOSTNAME, (guint8 *)host, 0},
+                                       {GNUTLS_DT_KEY_PURPOSE_OID, (guint8 *)GNUTLS_KP_TLS_WWW_SERVER, 0}};
+    gnutls_session_set_verify_cert2(session, demands, G_N_ELEMENTS(demands), 0);
     int result = wire_start_tls(wire, session, HANDSHAKE_SECONDS);
     if (result == GNUTLS_E_CERTIFICATE_VERIFICATION_ERROR)
         return fail_verification(session, host, error);
     return result == 0 || fail(error, "cannot start TLS with %s: %s", host, gnutls_strerror(result));
 }
 
-bool tls_speaks_http2(const Wire *wire)
+int tls_http_version(const Wire *wire)
 {
     gnutls_datum_t chosen = {NULL, 0};
-    return wire->tls && gnutls_alpn_get_selected_protocol(wire->tls, &chosen) == 0 && chosen.size == 2 &&
-           memcmp(chosen.data, "h2", 2) == 0;
+    if (!wire->tls || gnutls_alpn_get_selected_protocol(wire->tls, &chosen) != 0)
+        return 0;
+    return chosen.size == http_protocols[0].size ? 2 : 1;
 }

@@ -14,4 +14,5 @@ bool tls_accept(Wire *wire, const char *host, GError **error);
  * `protocols` is how many of HTTP/1.1 and HTTP/2 to offer. */
 bool tls_connect(Wire *wire, const char *host, const char *certificates, unsigned protocols, GError **error);
 
-bool tls_speaks_http2(const Wire *wire);
+/* What the handshake agreed on: 1, 2, or 0 for nothing. */
+int tls_http_version(const Wire *wire);

@@ -18,9 +18,10 @@ typedef struct {
     Head *head;        /* once it has arrived */
     GByteArray *inbox; /* body that has arrived and is not yet taken; after a 101, all that arrives */
     Head *trailers;
-    bool has_ended;    /* it is whole */
-    bool is_broken;    /* it never will be, or the peer no longer wants ours */
-    const char *fault; /* why the head is unacceptable; a server should answer with `fault_status` */
+    bool has_ended;      /* it is whole */
+    bool is_broken;      /* it never will be, or the peer no longer wants ours */
+    bool is_unprocessed; /* the server says that it did nothing; a server's owner sets this to say so */
+    const char *fault;   /* why the head is unacceptable; a server should answer with `fault_status` */
     int fault_status;
 } Stream;
 

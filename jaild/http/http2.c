@@ -185,8 +185,10 @@ static int on_data(nghttp2_session *session, uint8_t flags, int32_t id, const ui
 static int on_stream_closed(nghttp2_session *session, int32_t id, uint32_t code, void *data)
 {
     Stream2 *stream = nghttp2_session_get_stream_user_data(session, id);
-    if (stream)
+    if (stream) {
+        stream->base.is_unprocessed = code == NGHTTP2_REFUSED_STREAM;
         note_closed(stream);
+    }
     return 0;
 }
 
@@ -349,7 +351,7 @@ static void release(Stream *base)
     else if (!base->connection->is_server)
         reset(stream, NGHTTP2_CANCEL);
     else if (!stream->has_own_end)
-        reset(stream, NGHTTP2_INTERNAL_ERROR);
+        reset(stream, base->is_unprocessed ? NGHTTP2_REFUSED_STREAM : NGHTTP2_INTERNAL_ERROR);
 }
 
 static void clear(Connection *connection)

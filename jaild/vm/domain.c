@@ -39,7 +39,8 @@ char *domain_xml(const DomainShape *shape)
     /* Under emulation the kernel's own measurement of the clock sometimes never ends. */
     if (!shape->kvm)
         g_string_append_printf(cmdline, "tsc_early_khz=%" G_GUINT64_FORMAT " tsc=reliable ", shape->tsc_khz);
-    /* QEMU 7.2 can leave garbage in the flags after cmpxchg16b, which the kernel runs for every allocation. */
+    /* QEMU 7.2 can leave garbage in the flags after cmpxchg16b, which the kernel runs for every allocation.
+     */
     if (!shape->kvm)
         g_string_append(cmdline, "clearcpuid=cx16 ");
     g_string_append(cmdline, shape->cmdline);

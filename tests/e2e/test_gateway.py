@@ -12,6 +12,7 @@ import ssl
 import threading
 import types
 
+import h2.errors
 import h2.events
 import pytest
 import websockets
@@ -51,6 +52,16 @@ def until_close(stream):
     stream.sendall(b"HTTP/1.1 103 Early Hints\r\n\r\nHTTP/1.0 200 OK\r\n\r\nall of it")
 
 
+def answer_one_and_go_away(stream):
+    peer = Http2(stream, is_client=False)
+    first = peer.next(h2.events.RequestReceived).stream_id
+    peer.h2.send_headers(first, [(":status", "200")], end_stream=True)
+    peer.next(h2.events.RequestReceived)
+    peer.h2.close_connection(last_stream_id=first)
+    peer.flush()
+    read_all(stream)
+
+
 def count_upload(progress):
     def handle(stream):
         read_head(stream)
@@ -85,7 +96,7 @@ def net(shared):
             return Response(302, "", {"Location": "https://api.test/"})
         return Response(200, hashlib.sha256(request.body).hexdigest() if request.body else "hello")
 
-    grpc = authority.context("grpc.test")
+    grpc = authority.context("grpc.test", "away.test")
     grpc.set_alpn_protocols(["h2"])
     with contextlib.ExitStack() as stack:
         start = stack.enter_context
@@ -95,16 +106,20 @@ def net(shared):
         net.forged = start(Server(site, "forged.test", "cluster.test", authority=stranger))
         raw = {"grpc.test": TcpServer(grpc_echo, grpc), "mail.test:2525": TcpServer(greet),
                "cache.test:6380": TcpServer(echo, authority.context("cache.test")), "cut.test": TcpServer(cut_short),
+               "clear.test:50051": TcpServer(grpc_echo), "away.test": TcpServer(answer_one_and_go_away, grpc),
                "old.test": TcpServer(until_close), "upload.test": TcpServer(count_upload(net.upload))}
         shared.configure(
             authority.settings() + "unknown = deny\n" + net.plain.settings() + net.api.settings() +
             pin("site.test", net.site.port) + pin("site.test:8443", net.site.port) +
-            pin("docs.test", net.site.port, "methods = GET\npaths = /public") + pin("misnamed.test", net.site.port) +
+            pin("docs.test", net.site.port, "methods = GET; UPGRADE\npaths = /public") +
+            pin("misnamed.test", net.site.port) +
             pin("forged.test", net.forged.port) + pin("cluster.test", net.forged.port, f"ca-file = {stranger.path}") +
             pin("chat.test", start_websocket_server(authority.context("chat.test"))) +
             "".join(start(server).settings(name) for name, server in raw.items()) +
-            "[secret api]\nhosts = api.test\nenv = API_TOKEN\nhost-env = REAL\n")
-        net.inside = Inside(shared, env={"REAL": TOKEN})
+            "[secret api]\nhosts = api.test\nenv = API_TOKEN\nhost-env = REAL\n"
+            "[secret aws]\ntype = aws\nhosts = api.test\n")
+        net.inside = Inside(shared, env={"REAL": TOKEN, "AWS_ACCESS_KEY_ID": "AKIAREALREALREALREAL",
+                                         "AWS_SECRET_ACCESS_KEY": "real-secret-key"})
         net.bearer = {"Authorization": "Bearer " + net.inside.variable("API_TOKEN")}
         yield net
 
@@ -200,6 +215,12 @@ def test_an_upgrade_to_http2_in_the_clear_is_dropped(net):
     assert net.plain.requests[-1].headers["Upgrade"] is None
 
 
+def test_an_upgrade_does_not_hide_the_method(net):
+    upgrade = {"Connection": "Upgrade", "Upgrade": "websocket"}
+    assert [net.inside.ask(method, "docs.test", "/public", headers=upgrade)[0] for method in ("GET", "DELETE")] == [
+        200, 403]
+
+
 def test_a_redirect_is_passed_on_and_not_followed(net):
     count = len(net.api.requests)
     assert net.inside.ask("GET", "site.test", "/moved")[0] == 302
@@ -283,6 +304,19 @@ def test_a_grpc_call_streams_both_ways_and_ends_in_trailers(net):
             assert client.next(h2.events.DataReceived, call).data == message.upper()
     client.h2.end_stream(calls[0])
     assert client.next(h2.events.TrailersReceived, calls[0]).headers == [("grpc-status", "0")]
+
+
+def test_http2_without_tls_stays_http2(net):
+    client = Http2(net.inside.connect("clear.test", 50051), is_client=True)
+    call = client.request("POST", "clear.test:50051", "/shop.Cart/Talk")
+    assert client.next(h2.events.TrailersReceived, call).headers == [("grpc-status", "0")]
+
+
+def test_when_a_server_goes_away_a_read_is_repeated_and_the_rest_may_be(net):
+    client = Http2(net.inside.tls("away.test", "h2"), is_client=True)
+    assert [client.status(client.request("GET", "away.test", "/")) for _ in range(2)] == [200, 200]
+    refused = client.next(h2.events.StreamReset, client.request("POST", "away.test", "/"))
+    assert refused.error_code == h2.errors.ErrorCodes.REFUSED_STREAM
 
 
 def test_http2_reaches_a_server_that_lacks_it_and_each_stream_is_checked(net):

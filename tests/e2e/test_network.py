@@ -24,7 +24,7 @@ def net(shared):
     def proxy(stream):
         net.proxied.append(head := read_head(stream))
         if not head.startswith("CONNECT "):
-            stream.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 7\r\n\r\nproxied")
+            stream.sendall(b"HTTP/1.0 200 OK\r\n\r\n" + (head.encode() if "/quote" in head else b"proxied"))
             return
         with socket.create_connection(("127.0.0.1", (net.site if ":443 " in head else net.echo).port)) as server:
             stream.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
@@ -39,7 +39,8 @@ def net(shared):
         address = f"http://ada:p%40ss@127.0.0.1:{stack.enter_context(TcpServer(proxy)).port}"
         shared.env |= {"https_proxy": address, "HTTP_PROXY": address, "no_proxy": "example.org, inner.test",
                        "SSL_CERT_FILE": str(authority.path)}
-        shared.configure(f"[network]\nallow = listed.test; *.wild.test; revoked.test; inner.test:{net.site.port}\n"
+        shared.configure(f"[network]\nallow = listed.test; *.wild.test; revoked.test; other.test:8080; "
+                         f"inner.test:{net.site.port}\n"
                          f"deny = banned.test\n[service echo]\nport = 7007\naddress = 127.0.0.1:{net.echo.port}\n")
         start_daemon_without_dns(shared)
         net.inside = Inside(shared)
@@ -71,6 +72,13 @@ def test_the_callers_proxy_and_trust_store_are_used(net):
 
 def test_the_proxys_password_stays_on_the_host(net, shared):
     assert "proxy" not in shared.in_jail("env").stdout.lower()
+    assert "Proxy-Authorization: Basic ************\r\n" in net.inside.ask("GET", "listed.test", "/quote", port=80,
+                                                                           tls=False)[1]
+
+
+def test_the_proxy_is_asked_for_the_port_that_was_allowed(net):
+    net.inside.ask("GET", "other.test", "/a", headers={"Host": "other.test"}, port=8080, tls=False)
+    assert net.proxied[-1].startswith("GET http://other.test:8080/a ")
 
 
 def test_a_wildcard_matches_whole_labels(net, shared):
@@ -164,8 +172,11 @@ def test_another_protocol_asks_too(net, shared):
 
 
 def test_a_grant_ends_with_its_connections(net, shared):
+    waiting = net.inside.send("GET", "timed.test", "/endless")
+    shared.next_request()
     shared.jailctl("allow", net.inside.name, "timed.test", "--for", "10m")
-    response = net.inside.send("GET", "timed.test", "/endless").getresponse()
+    response = waiting.getresponse()
+    assert shared.listing("pending") == []
     bystander = net.inside.send("GET", "listed.test")
     assert response.status == 200 and answer(bystander)[0] == 200
     shared.jailctl("allow", net.inside.name, "timed.test", "--for", "1s")
@@ -192,6 +203,7 @@ def test_revoking_cuts_connections_and_outranks_the_settings(net, shared):
 
 def test_a_run_that_joins_can_add_a_host(net, shared):
     assert shared.jailctl("run", "--allow", "flagged.test", "curl", "-s", "https://flagged.test").stdout == "hello"
+    assert "--allow flagged.test" in shared.listing("audit", "--kind", "network")[-2]["summary"]
 
 
 def test_a_service_is_the_only_way_to_the_hosts_loopback(net, shared):
@@ -237,5 +249,8 @@ def test_always_outlasts_the_jail_and_a_policy_can_refuse_without_asking(net, sh
     waiting.close()
 
     shared.configure("[network]\nunknown = deny\n")
-    result = shared.in_jail("curl -s https://always.test; curl -s https://burst.test")
+    result = shared.in_jail("curl -s https://always.test; curl -s https://burst.test; curl -s http://always.test",
+                            env={"HTTP_PROXY": "unknown://ada:hunter2@127.0.0.1"})
     assert result.stdout.startswith("helloagent-jail: refused: GET https://burst.test/")
+    assert "through its proxy" in result.stdout
+    assert "hunter2" not in result.stdout + result.stderr + shared.jailctl("audit").stdout

@@ -1,5 +1,7 @@
 #include "tests/unit/unit.h"
 
+#include <sys/socket.h>
+
 #include "jaild/gate/gate.h"
 #include "tests/unit/scratch-folder.h"
 
@@ -70,6 +72,24 @@ static void a_jail_cannot_keep_asking_what_was_denied(void **state)
     assert_ends(ask(gate, "b", 0), "expired");
 }
 
+static void a_jail_cannot_keep_raising_prompts_that_it_drops(void **state)
+{
+    Gate *gate = ((Fixture *)*state)->gate;
+    int pair[2];
+    assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, pair), 0);
+    autofd int client = pair[0];
+    close(pair[1]);
+    GateRequest request = {"a",       "network", "network.connect",      "a.test",
+                           "Connect", "",        .timeout_seconds = 600, .client = client};
+    for (int i = 0; i < GATE_MAX_ABANDONED; i++) {
+        Ticket *ticket = gate_open(gate, &request, NULL);
+        assert_false(gate_decide(gate, gate_ticket_id(ticket), GATE_ONCE, "jailctl", NULL, NULL));
+        assert_ends(ticket, "withdrawn");
+    }
+    assert_null(gate_open(gate, &request, NULL));
+    assert_ends(ask(gate, "a", 0), "expired");
+}
+
 static void a_late_approval_does_nothing(void **state)
 {
     Gate *gate = ((Fixture *)*state)->gate;
@@ -100,6 +120,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(a_jail_cannot_keep_asking_what_was_denied, set_up, tear_down),
         cmocka_unit_test_setup_teardown(only_the_first_answer_counts, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_jail_cannot_keep_raising_prompts_that_it_drops, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_late_approval_does_nothing, set_up, tear_down),
         cmocka_unit_test_setup_teardown(each_jail_has_its_own_cap_and_closing_withdraws_all, set_up,
                                         tear_down),
