@@ -8,10 +8,15 @@ enum {
 };
 
 static const char *const topics[][2] = {
-    {"jail", "Jail"},       {"files", "Files"},
-    {"hosts", "Hosts"},     {"grants", "Grants (a later one wins)"},
-    {"secrets", "Secrets"}, {"services", "Services"},
-    {"actions", "Actions"}, {"git", "Git remotes"},
+    {"jail", "Jail"},
+    {"files", "Files"},
+    {"hosts", "Hosts"},
+    {"grants", "Grants (a later one wins)"},
+    {"secrets", "Secrets"},
+    {"services", "Services"},
+    {"ports", "Published ports"},
+    {"actions", "Actions"},
+    {"git", "Git remotes"},
 };
 
 static const char *text_of(JsonObject *row, const char *member)

@@ -63,6 +63,32 @@ static bool is_running(const Jail *jail)
     return g_variant_lookup(description, "state", "&s", &state) && g_str_equal(state, "running");
 }
 
+static void add_ports(JsonArray *rows, const Ports *ports)
+{
+    guint16 host_port = 0;
+    guint16 guest_port = 0;
+    for (guint i = 0, last = 0; ports && ports_get(ports, i, &host_port, &guest_port);
+         i++, last = host_port) {
+        g_autofree char *address = g_strdup_printf("localhost:%u", host_port);
+        if (host_port != last)
+            explain_add_row(rows, "ports", address, "-p", "leads to port %u in the jail", guest_port);
+    }
+}
+
+static void mark_missing_secrets(JsonArray *rows, Egress *egress)
+{
+    for (guint i = 0; i < json_array_get_length(rows); i++) {
+        JsonObject *row = json_array_get_object_element(rows, i);
+        if (!g_str_equal(json_object_get_string_member(row, "topic"), "secrets") ||
+            json_object_get_null_member(row, "origin") ||
+            egress_has_secret(egress, json_object_get_string_member(row, "subject")))
+            continue;
+        g_autofree char *detail = g_strconcat("NOT in this jail, as it could not be opened; it would be ",
+                                              json_object_get_string_member(row, "detail"), NULL);
+        json_object_set_string_member(row, "detail", detail);
+    }
+}
+
 void network_methods_explain(Services *services, GVariant *arguments, GDBusMethodInvocation *call)
 {
     /* While a jail starts, another thread is still adding to its path rules. */
@@ -82,6 +108,10 @@ void network_methods_explain(Services *services, GVariant *arguments, GDBusMetho
     if (!rows) {
         reply_error(call, error->message);
         return;
+    }
+    if (!question.url && !question.path) {
+        mark_missing_secrets(rows, jail_egress(jail));
+        add_ports(rows, jail_ports(jail));
     }
     g_autoptr(JsonNode) node = json_node_new(JSON_NODE_ARRAY);
     json_node_take_array(node, rows);

@@ -50,6 +50,8 @@ void egress_close(Egress *egress)
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&egress->lock);
     egress->is_closed = true;
     destinations_cut(egress->destinations, CUT_ALL, NULL);
+    for (guint i = 0; i < egress->secrets->len; i++)
+        secret_cancel(((HeldSecret *)egress->secrets->pdata[i])->secret);
 }
 
 static void egress_clear(gpointer data)
@@ -84,6 +86,11 @@ static HeldSecret *secret_named(const Egress *egress, const char *name)
         if (strcmp(((HeldSecret *)egress->secrets->pdata[i])->rule->name, name) == 0)
             return egress->secrets->pdata[i];
     return NULL;
+}
+
+bool egress_has_secret(Egress *egress, const char *name)
+{
+    return secret_named(egress, name) != NULL;
 }
 
 HeldSecret *egress_find_secret(Egress *egress, const char *name, const char *host, guint16 port)

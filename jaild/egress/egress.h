@@ -37,6 +37,9 @@ void egress_adopt(Egress *egress, Policy *policy, const char *const *environment
 /* The policy in force. */
 const Policy *egress_policy(Egress *egress);
 
+/* False for a secret of the policy that could not be opened. */
+bool egress_has_secret(Egress *egress, const char *name);
+
 /* Adds NAME=VALUE for each placeholder. */
 void egress_add_guest_variables(Egress *egress, GStrvBuilder *variables);
 

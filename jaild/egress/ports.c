@@ -53,6 +53,16 @@ void ports_free(Ports *ports)
     g_free(ports);
 }
 
+bool ports_get(const Ports *ports, guint index, guint16 *host_port, guint16 *guest_port)
+{
+    if (index >= ports->listeners->len)
+        return false;
+    const Listener *listener = ports->listeners->pdata[index];
+    *host_port = listener->host_port;
+    *guest_port = listener->guest_port;
+    return true;
+}
+
 void ports_connect(Ports *ports, Control *control, Egress *egress)
 {
     ports->control = control;

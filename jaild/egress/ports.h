@@ -13,6 +13,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Ports, ports_free)
 /* Listens as [HOSTPORT:]PORT says. Publishing the same again is no error. */
 bool ports_publish(Ports *ports, const char *mapping, GError **error);
 
+/* The listener at `index`, or false past the last. A port is there once for each address family. */
+bool ports_get(const Ports *ports, guint index, guint16 *host_port, guint16 *guest_port);
+
 /* Says where connections go from now on. Both must outlive `ports`. */
 void ports_connect(Ports *ports, Control *control, Egress *egress);
 

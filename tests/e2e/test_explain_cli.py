@@ -1,5 +1,6 @@
 """`jailctl explain`, `allow` and `revoke`. Only the tests that take `jail` start a VM, and they share it."""
 import json
+import socket
 
 import pytest
 
@@ -138,7 +139,9 @@ def test_doctor_names_a_secret_that_is_missing(dev):
 def jail(shared):
     """The name of a running jail that may only GET from api.test."""
     with Server(lambda request: Response(200, "hello"), "api.test") as server:
-        shared.configure("[network]\nunknown = deny\ndeny = bad.test\n" + server.settings("methods = GET"))
+        shared.configure("[network]\nunknown = deny\ndeny = bad.test\n" + server.settings("methods = GET")
+                         + "[secret unset]\nhosts = a.test\nenv = A\nhost-env = UNSET\n"
+                         + "[secret held]\nhosts = b.test\nenv = B\ncommand = echo b\n")
         yield shared.keep_jail()
 
 
@@ -180,6 +183,16 @@ def test_what_is_not_a_host_is_not_granted(shared, jail):
             assert result.returncode != 0 and words in result.stderr
     shared.jailctl("run", "--allow", "@npm", "true")
     assert verdict(shared, "https://registry.npmjs.org/shop")["decision"] == "allow"
+
+
+def test_a_running_jail_shows_its_ports_and_missing_secrets(shared, jail):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    shared.jailctl("run", "-p", f"{port}:3000", "true")
+    rows = overview(shared)
+    assert rows["secrets", "unset"]["detail"].startswith("NOT in this jail")
+    assert rows["secrets", "held"]["detail"].startswith("from a command")
+    assert shared.jailctl("explain").stdout.count(f"localhost:{port}  leads to port 3000 in the jail") == 1
 
 
 def test_a_running_jail_is_explained_by_its_own_settings(shared, jail):

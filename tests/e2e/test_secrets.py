@@ -7,7 +7,7 @@ import re
 import pytest
 
 from desktop_keyring import lock_keyring, start_bus, start_keyring
-from harness import PATIENCE, Developer
+from harness import PATIENCE, Developer, process_table, wait_for
 from test_terminal import Terminal
 from web import Authority, Response, Server
 
@@ -78,6 +78,18 @@ def test_without_a_keyring_the_other_sources_are_named(dev):
         for argv in [("set", "a"), ("ls",), ("rm", "a")]:
             result = dev.jailctl("secret", *argv, env=env, input="value", check=False)
             assert result.returncode == 1 and words in result.stderr and "`host-env`" in result.stderr
+
+
+def test_a_command_that_hangs_ends_with_its_jail(dev):
+    with Server(lambda request: Response(200, "served"), "api.test") as server:
+        dev.configure(server.settings() + "[secret slow]\nhosts = api.test\nenv = SLOW\n"
+                      "command = echo $$ >new; mv new pid; exec sleep 600\n")
+        name = dev.keep_jail()
+        dev.start_in_jail('curl -s -H "Authorization: Bearer $SLOW" http://api.test/')
+        wait_for((dev.home / "pid").exists, "the command")
+        dev.jailctl("stop", name)
+        wait_for(lambda: "it was cancelled" in dev.jailctl("audit", "--json").stdout, "the command's end")
+        assert int((dev.home / "pid").read_text()) not in process_table() and not server.requests
 
 
 class Callers:
