@@ -67,11 +67,12 @@ static bool limit_processes(guint64 processes)
            g_mkdir_with_parents(CGROUP, 0755) == 0 && write_setting(CGROUP "/pids.max", limit);
 }
 
-static bool install_tools(void)
+static bool install_tools(const char *folder)
 {
-    return g_mkdir_with_parents(GUEST_BIN, 0755) == 0 &&
-           symlink(GUEST_SHARE "/tools/jail-guest", GUEST_BIN "/jail") == 0 &&
-           symlink(GUEST_SHARE "/tools/jail-guest", GUEST_BIN "/git-remote-jail") == 0;
+    g_mkdir_with_parents(folder, 0755);
+    autofd int fd = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    return symlinkat(GUEST_SHARE "/tools/jail-guest", fd, "jail") == 0 &&
+           symlinkat(GUEST_SHARE "/tools/jail-guest", fd, "git-remote-jail") == 0;
 }
 
 /* virtiofsd holds a host descriptor for each file that this kernel remembers, and has only so many. */
@@ -109,7 +110,8 @@ bool system_prepare(const char *worktree, guint64 processes, guint64 host_descri
         return fail_errno(error, "cannot set up the guest's loopback network");
     if (!limit_processes(processes))
         return fail_errno(error, "cannot limit processes in " CGROUP);
-    if (!install_tools())
+    install_tools("/usr/local/bin"); /* for login shells and sudo, which set a path of their own */
+    if (!install_tools(GUEST_BIN))
         return fail_errno(error, "cannot install the tools in " GUEST_BIN);
     if (g_mkdir_with_parents(worktree, 0755) != 0 || !open_way_to(worktree) ||
         mount(GUEST_SHARE "/worktree", worktree, NULL, MS_BIND, NULL) != 0)

@@ -4,11 +4,6 @@
 #include "jaild/actions/action.h"
 #include "jaild/jail-phases.h"
 
-/* Puts the copy at the worktree's own path, which virtual environments and some links depend on. */
-static const char enter_and_run[] =
-    "sudo -n sh -c 'mkdir -p \"$1\" && mount --bind . \"$1\"' sh \"$1\" && cd \"$1\" || exit 125; "
-    "exec sh -c \"$2\"";
-
 typedef struct {
     Action *action;
     Refs *refs;
@@ -17,19 +12,6 @@ typedef struct {
 void jail_offer_actions(Jail *jail, const bool *daemon_is_stopping)
 {
     jail->daemon_is_stopping = daemon_is_stopping;
-}
-
-/* A secret's source must run nothing from a worktree that a guest can write. That is the original, where the
- * asking guest is still at work. The new network also keeps the holder, and so the copy, for the jail's life.
- */
-static void base_network_on_original(Jail *jail, const ActionPlan *plan)
-{
-    const char *const *environment = (const char *const *)jail->workspace.environment;
-    egress_close(jail->egress);
-    egress_unref(jail->egress);
-    jail->egress = egress_new(plan->holder, jail->workspace.gate, jail->workspace.audit, environment);
-    ports_connect(jail->ports, jail->control, jail->egress);
-    egress_adopt(jail->egress, plan->policy, environment, jail->notices);
 }
 
 static Session *new_session(const Jail *jail, const ActionPlan *plan, Action *action)
@@ -43,11 +25,11 @@ static Session *new_session(const Jail *jail, const ActionPlan *plan, Action *ac
     variables = g_environ_setenv(variables, "AGENT_JAIL_ACTION", plan->rule->name, TRUE);
     g_auto(GStrv) environment = g_environ_setenv(variables, "AGENT_JAIL_COMMIT", commit ? commit : "", TRUE);
 
-    const char *argv[] = {"sh", "-c", enter_and_run, "sh", jail->original, plan->rule->run, NULL};
+    const char *argv[] = {"sh", "-c", plan->rule->run, NULL};
     g_auto(GVariantDict) command = G_VARIANT_DICT_INIT(NULL);
     g_variant_dict_insert(&command, "argv", "^aay", argv);
     g_variant_dict_insert(&command, "errors-apart", "b", TRUE);
-    g_variant_dict_insert(&command, "folder", "^ay", jail_folder(jail)->project.worktree);
+    g_variant_dict_insert(&command, "folder", "^ay", jail->original);
     g_variant_dict_insert(&command, "environment", "^aay", environment);
     return session_new_unattended(&command, plan->rule->run,
                                   &(SessionReader){action_note_output, action_note_end, action});
@@ -61,13 +43,16 @@ static bool start_approved(Action *action, const ActionPlan *plan, JailFolder *f
     Image *image = image_open(plan->policy->image, error);
     if (!image)
         return false;
-    Workspace workspace = {services->gate, services->audit, folder_ref(folder), policy_ref(plan->policy),
-                           .environment = g_strdupv(plan->asker->environment)};
+    Workspace workspace = {services->gate,
+                           services->audit,
+                           folder_ref(folder),
+                           policy_ref(plan->policy),
+                           .environment = g_strdupv(plan->asker->environment),
+                           .real = plan->holder};
     Jail *jail = jail_start(&workspace, image, ports_new(), error);
     if (!jail)
         return false;
-    jail->original = g_strdup(plan->holder->project.worktree);
-    base_network_on_original(jail, plan);
+
     jail_add_session(jail, new_session(jail, plan, action));
     return true;
 }

@@ -71,25 +71,27 @@ static void on_prepared(Job *job)
     control_send(jail->control, "prepare",
                  g_variant_new_parsed("{'worktree': <%^ay>, 'processes': <%t>, 'descriptors': <%t>, "
                                       "'certificate': <%s>, 'services': <%@aq>}",
-                                      folder->project.worktree, jail_policy(jail)->processes,
-                                      (guint64)sysconf(_SC_OPEN_MAX), egress_certificate(jail->egress),
-                                      service_ports(jail_policy(jail))));
+                                      jail->original ? jail->original : folder->project.worktree,
+                                      jail_policy(jail)->processes, (guint64)sysconf(_SC_OPEN_MAX),
+                                      egress_certificate(jail->egress), service_ports(jail_policy(jail))));
 }
 
 Jail *jail_start(Workspace *workspace, Image *image, Ports *ports, GError **error)
 {
     Jail *jail = g_new(Jail, 1);
-    *jail = (Jail){*workspace,
-                   image,
-                   .control = control_new(),
-                   .egress = egress_new(workspace->folder, workspace->gate, workspace->audit,
-                                        (const char *const *)workspace->environment),
-                   .ports = ports,
-                   .jobs = jobs_new(),
-                   .listeners = g_array_new(FALSE, FALSE, sizeof(Listener)),
-                   .notices = g_ptr_array_new_with_free_func(g_free),
-                   .told = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-                   .started = g_get_real_time()};
+    *jail =
+        (Jail){*workspace,
+               image,
+               .control = control_new(),
+               .egress = egress_new(workspace->real ? workspace->real : workspace->folder, workspace->gate,
+                                    workspace->audit, (const char *const *)workspace->environment),
+               .ports = ports,
+               .jobs = jobs_new(),
+               .listeners = g_array_new(FALSE, FALSE, sizeof(Listener)),
+               .notices = g_ptr_array_new_with_free_func(g_free),
+               .told = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+               .started = g_get_real_time()};
+    jail->original = workspace->real ? g_strdup(workspace->real->project.worktree) : NULL;
     ports_connect(ports, jail->control, jail->egress);
     egress_adopt(jail->egress, workspace->policy, (const char *const *)workspace->environment, jail->notices);
     const Policy *policy = workspace->policy;

@@ -13,7 +13,11 @@ typedef struct {
     GStrv environment;   /* the caller's */
     Broker *broker;      /* NULL where there is no git */
     AgentShares *shares; /* NULL for an installation or an action */
-    guint64 disk_used;   /* when last looked at */
+    /* For an action's jail, whose worktree is a copy: a folder of the real project. The guest sees the copy
+     * at that project's path, and no secret's source runs anything from there. Borrowed; the jail's Egress
+     * keeps it. */
+    JailFolder *real;
+    guint64 disk_used; /* when last looked at */
 } Workspace;
 
 /* All that the VM needs to start: the guard's rules and the guest's disk. */

@@ -56,9 +56,9 @@ static bool is_settled(gpointer call)
 }
 
 /* A name alone means both of the web's ports. */
-static char *name_for_user(const NetworkRequest *request)
+static guint16 port_for_user(const NetworkRequest *request)
 {
-    return host_name_join(request->host, request->port == 80 || request->port == 443 ? 0 : request->port);
+    return request->port == 80 || request->port == 443 ? 0 : request->port;
 }
 
 static void heed(const Answer *answer, gpointer data)
@@ -67,7 +67,7 @@ static void heed(const Answer *answer, gpointer data)
     const GateResult *result = &answer->result;
     if (!result->is_denied && (!result->is_approved || strcmp(result->scope, GATE_ONCE) == 0))
         return;
-    g_autofree char *name = name_for_user(&call->request);
+    g_autofree char *name = host_name_join(call->request.host, port_for_user(&call->request));
     g_autoptr(HostPattern) pattern = host_pattern_parse(name, NULL);
     g_autofree char *origin = g_strdup_printf("the user's answer to request %" G_GINT64_FORMAT, answer->id);
     if (pattern)
@@ -75,7 +75,8 @@ static void heed(const Answer *answer, gpointer data)
     g_autoptr(GError) error = NULL;
     const JailFolder *folder = call->egress->folder;
     if (result->is_approved && strcmp(result->scope, "project") == 0 &&
-        !policy_remember_host(folder->project.identity, call->request.host, call->request.port, &error)) {
+        !policy_remember_host(folder->project.identity, call->request.host, port_for_user(&call->request),
+                              &error)) {
         g_autofree char *sentence =
             g_strdup_printf("%s was allowed for jail %s only: %s", name, folder->name, error->message);
         mailbox_post(folder->project.worktree, sentence);
@@ -84,7 +85,7 @@ static void heed(const Answer *answer, gpointer data)
 
 static bool ask(Call *call, GError **error)
 {
-    g_autofree char *name = name_for_user(&call->request);
+    g_autofree char *name = host_name_join(call->request.host, port_for_user(&call->request));
     g_autofree char *summary = g_strconcat("Connect to ", name, NULL);
     g_autofree char *wish = call_describe(call);
     g_autofree char *detail =

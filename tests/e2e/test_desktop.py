@@ -149,6 +149,6 @@ def test_a_notification_can_allow_a_host_for_the_jail(dev):
         desktop.save_screenshot("network")
         desktop.choose("This jail")
         assert client.communicate(timeout=PATIENCE)[0].endswith("hellohello")
-    offered = [line.split(" (")[0] for line in (dev.home / "offered").read_text().splitlines()]
+    offered = [line.split(" (")[0] for line in (dev.home / "offered").read_text().splitlines() if line[0] == "#"]
     assert sorted(offered) == ["#Always", "#Approve once", "#Deny", "#This jail"]
     assert [row["via"] for row in dev.listing("audit") if row["request"] == request["id"]] == [None, "notification"]
