@@ -83,6 +83,39 @@ static bool overlaps(const char *worktree, const char *path)
     return dirs_below(worktree, real) || dirs_below(real, worktree);
 }
 
+/* Each holds a login, or hooks that the host runs, and the path rules know those only from further up. */
+static const struct {
+    const char *usual, *variable, *below;
+} agent_folders[] = {
+    {".claude", "CLAUDE_CONFIG_DIR", NULL},
+    {".codex", "CODEX_HOME", NULL},
+    {".gemini", "GEMINI_CLI_HOME", ".gemini"},
+    {".local/share/opencode", "XDG_DATA_HOME", "opencode"},
+    {".config/opencode", "XDG_CONFIG_HOME", "opencode"},
+    {".config/opencode", "OPENCODE_CONFIG_DIR", NULL},
+};
+
+static bool check_agent_folder(const Project *project, const char *folder, const char *below, GError **error)
+{
+    g_autofree char *path =
+        g_build_filename(g_path_is_absolute(folder) ? "/" : project->folder, folder, below, NULL);
+    g_autofree char *real = resolve(path);
+    return !dirs_below(project->worktree, real) ||
+           fail(error, "refusing to jail %s: the guest would have an agent's login and hooks in %s",
+                project->worktree, real);
+}
+
+bool project_check_agent_folders(const Project *project, const char *const *environment, GError **error)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(agent_folders); i++) {
+        const char *moved = g_environ_getenv((char **)environment, agent_folders[i].variable);
+        if (!check_agent_folder(project, g_get_home_dir(), agent_folders[i].usual, error) ||
+            (moved && moved[0] && !check_agent_folder(project, moved, agent_folders[i].below, error)))
+            return false;
+    }
+    return true;
+}
+
 static bool check_shareable(const char *worktree, GError **error)
 {
     static const char advice[] = "change to a project's folder (or run `git init` there) first";
@@ -151,5 +184,8 @@ Project *project_find(const char *folder, GError **error)
     if (!found || !project->worktree || (!is_staging && !check_shareable(project->worktree, error)) ||
         !check_owner(project->worktree, error))
         return NULL;
-    return g_steal_pointer(&project);
+    g_auto(GStrv) environment = g_get_environ();
+    return project_check_agent_folders(project, (const char *const *)environment, error)
+               ? g_steal_pointer(&project)
+               : NULL;
 }

@@ -14,6 +14,10 @@ typedef struct {
 /* Fails for a folder that must not be shared, such as the home folder. */
 Project *project_find(const char *folder, GError **error);
 
+/* Fails if the worktree is or holds the folder of one of the host's agents, in its usual place or where
+ * `environment` moves it. project_find() does this with the process's own environment. */
+bool project_check_agent_folders(const Project *project, const char *const *environment, GError **error);
+
 /* Where an agent is installed before it is moved into place: the one folder of ours that a jail may have. */
 char *project_staging_folder(const char *agent);
 bool project_is_staging(const char *folder);

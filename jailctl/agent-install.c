@@ -9,6 +9,7 @@
 #include "jailctl/cli.h"
 #include "jailctl/relay.h"
 #include "jaild/agents/layer.h"
+#include "jaild/launch.h"
 
 #define INSTALLER (GUEST_SHARE "/tools/install-agent")
 #define TIME_LIMIT "timeout=30m"
@@ -29,11 +30,15 @@ static int take_turn(const AgentProfile *profile, const char *staging, GError **
     return g_steal_fd(&lock);
 }
 
-/* Returns once no guest can write the folder. Usually there is no such jail, and the call fails. */
-static void stop_jail_on(GDBusConnection *connection, const char *staging)
+/* Succeeds once no guest can write the folder. Usually there is no such jail. */
+static bool stop_jail_on(GDBusConnection *connection, const char *staging, GError **error)
 {
+    g_autoptr(GError) fault = NULL;
     g_autoptr(GVariant) answer =
-        client_call(connection, "Stop", g_variant_new_parsed("{'folder': <%^ay>}", staging), NULL, NULL);
+        client_call(connection, "Stop", g_variant_new_parsed("{'folder': <%^ay>}", staging), NULL, &fault);
+    return answer || g_str_has_prefix(fault->message, LAUNCH_NO_JAIL) ||
+           fail(error, "nothing was installed, as a jail may still be writing in %s: %s", staging,
+                fault->message);
 }
 
 static int run_installer(GDBusConnection *connection, const AgentProfile *profile, const char *version,
@@ -68,15 +73,18 @@ static bool install(const AgentProfile *profile, const char *version, const char
     g_autoptr(GDBusConnection) connection = client_connect(error);
     if (!connection)
         return false;
-    /* What an interrupted installation left. */
-    stop_jail_on(connection, staging);
+    /* What an interrupted installation left. The daemon finds a jail only by a folder that exists. */
+    mkdir(staging, 0700);
+    if (!stop_jail_on(connection, staging, error))
+        return false;
     layer_delete_tree(staging);
     if (mkdir(staging, 0700) != 0)
         return fail_errno(error, "cannot create the folder %s", staging);
 
     cli_say("installing %s from npm, in a jail of its own", profile->title);
     int status = run_installer(connection, profile, version ? version : "latest", image, staging);
-    stop_jail_on(connection, staging);
+    if (!stop_jail_on(connection, staging, error))
+        return false;
     bool is_installed = status == 0 ? layer_adopt(profile->name, staging, error)
                                     : fail(error, "%s was not installed (status %d)%s", profile->title,
                                            status, now ? "; the release that you had stays" : "");

@@ -69,6 +69,22 @@ static GStrv tell(GStrv variables, const char *name, char *owned_value)
     return g_environ_setenv(variables, name, value, TRUE);
 }
 
+static Policy *load_policy(const Project *project, GStrv flags, const char *settings, GError **error)
+{
+    g_autofree char *user_file = dirs_config("config", NULL);
+    return policy_load(&(PolicySources){POLICY_TEAM_FILE, user_file, project->worktree, project->identity,
+                                        .flags = (const char *const *)flags,
+                                        .profiles = (const char *[]){settings, NULL}},
+                       error);
+}
+
+static void say_and_forget(GPtrArray *notices)
+{
+    for (guint i = 0; i < notices->len; i++)
+        cli_say("%s", (char *)notices->pdata[i]);
+    g_ptr_array_set_size(notices, 0);
+}
+
 bool agent_prepare_run(GVariantDict *arguments, GError **error)
 {
     g_autofree char *folder = NULL;
@@ -83,26 +99,24 @@ bool agent_prepare_run(GVariantDict *arguments, GError **error)
 
     g_autoptr(Project) project = project_find(folder, error);
     g_autoptr(AgentProfile) profile = project ? agent_profile_load(argv[0], error) : NULL;
+    g_autoptr(Policy) usual = profile ? load_policy(project, flags, profile->settings, error) : NULL;
+    g_autoptr(GPtrArray) notices = g_ptr_array_new_with_free_func(g_free);
     g_autofree char *settings =
-        profile ? endpoint_settings(profile, (const char *const *)environment, error) : NULL;
+        usual ? endpoint_settings(profile, usual, (const char *const *)environment, notices, error) : NULL;
     if (!settings)
         return false;
-    const char *profiles[] = {settings, NULL};
-    g_autofree char *user_file = dirs_config("config", NULL);
-    g_autoptr(Policy) policy =
-        policy_load(&(PolicySources){POLICY_TEAM_FILE, user_file, project->worktree, project->identity,
-                                     .flags = (const char *const *)flags, .profiles = profiles},
-                    error);
+    say_and_forget(notices);
+    g_autoptr(Policy) policy = g_str_equal(settings, profile->settings)
+                                   ? policy_ref(usual)
+                                   : load_policy(project, flags, settings, error);
     /* The installation serves every project, so no project's file chooses the image that makes it. */
     if (!policy || !check_credentials(profile, policy, project, variables, argv[1] != NULL, error) ||
         !agent_install_if_missing(profile, g_environ_getenv(flags, "image"), error))
         return false;
-    g_autoptr(GPtrArray) notices = g_ptr_array_new_with_free_func(g_free);
     char *gifts = gifts_gather(profile, project, policy->paths, notices, error);
     if (!gifts)
         return false;
-    for (guint i = 0; i < notices->len; i++)
-        cli_say("%s", (char *)notices->pdata[i]);
+    say_and_forget(notices);
 
     variables = tell(variables, "JAIL_GIFTS", gifts);
     variables = tell(variables, "JAIL_KEEP", g_strjoinv(" ", profile->keep));
@@ -116,6 +130,6 @@ bool agent_prepare_run(GVariantDict *arguments, GError **error)
     g_auto(GStrv) command = g_strv_builder_end(words);
     g_variant_dict_insert(arguments, "argv", "^aay", command);
     g_variant_dict_insert(arguments, "variables", "^aay", variables);
-    g_variant_dict_insert(arguments, "profiles", "^aay", profiles);
+    g_variant_dict_insert(arguments, "profiles", "^aay", (const char *[]){settings, NULL});
     return true;
 }

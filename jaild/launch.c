@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "common/dirs.h"
-
+#include "jaild/agents/joining.h"
 #include "jaild/reply.h"
 
 #define NAME_MAX_LENGTH 48
@@ -32,7 +32,7 @@ Jail *launch_find_jail(GVariant *arguments, GError **error)
         return NULL;
     Jail *jail = find_jail(name, project ? project->worktree : NULL);
     if (!jail)
-        fail(error, "no jail is running %s %s; `jailctl ls` lists those that are",
+        fail(error, LAUNCH_NO_JAIL " %s %s; `jailctl ls` lists those that are",
              name ? "under the name" : "on", name ? name : project->worktree);
     return jail;
 }
@@ -223,13 +223,17 @@ static bool run(Services *services, GVariant *arguments, GDBusMethodInvocation *
     const char *folder = "/";
     const char *name = NULL;
     g_autofree const char **flags = NULL;
+    g_autofree const char **environment = NULL;
+    g_autofree const char **own_profiles = NULL;
     g_variant_lookup(arguments, "folder", "^&ay", &folder);
     g_variant_lookup(arguments, "name", "^&ay", &name);
     g_variant_lookup(arguments, "flags", "^a&ay", &flags);
+    g_variant_lookup(arguments, "environment", "^a&ay", &environment);
+    g_variant_lookup(arguments, "profiles", "^a&ay", &own_profiles);
     if (services->is_shutting_down)
         return fail(error, "the daemon is stopping; try again in a moment");
     g_autoptr(Project) project = project_find(folder, error);
-    if (!project)
+    if (!project || !project_check_agent_folders(project, environment, error))
         return false;
     Jail *jail = find_jail(NULL, project->worktree);
     /* The new jail must start from the commits of the one before. */
@@ -254,6 +258,8 @@ static bool run(Services *services, GVariant *arguments, GDBusMethodInvocation *
         error);
     Policy *policy = owned_policy;
     if (!policy || (joins ? !can_join(jail, name, policy, flags, error) ||
+                                !joining_check((const char *const *)jail_additions(jail)->profiles,
+                                               own_profiles, error) ||
                                 !publish_ports(jail_ports(jail), arguments, error)
                           : !(jail = start_jail(services, project, name, &owned_policy, arguments, error))))
         return false;
@@ -265,9 +271,10 @@ static bool run(Services *services, GVariant *arguments, GDBusMethodInvocation *
     *additions = (JailAdditions){g_steal_pointer(&allow), g_steal_pointer(&profiles)};
 
     GPtrArray *notices = g_ptr_array_new_with_free_func(g_free);
-    g_autofree const char **environment = NULL;
-    if (joins && adds && g_variant_lookup(arguments, "environment", "^a&ay", &environment))
-        jail_extend(jail, policy, environment, notices);
+    if (joins && adds && environment) {
+        g_auto(GStrv) offered = joining_environment(policy, own_profiles, environment);
+        jail_extend(jail, policy, (const char *const *)offered, notices);
+    }
     for (guint i = 0; (!joins || adds) && i < policy->notices->len; i++)
         g_ptr_array_add(notices, g_strdup(policy->notices->pdata[i]));
     add_session(jail, policy, project->folder, joins ? policy->timeout_seconds : 0, notices, arguments, call);

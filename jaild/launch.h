@@ -3,6 +3,9 @@
 
 #include "jaild/jail.h"
 
+/* How the error starts when there is no such jail. */
+#define LAUNCH_NO_JAIL "no jail is running"
+
 typedef struct {
     Audit *audit;
     Gate *gate;

@@ -19,6 +19,7 @@ typedef struct {
     const PathRules *project_rules;
     PathRules *withheld;
     char *home, *own_folder; /* canonical */
+    char *skill;             /* canonical: the entry of a given folder that is being copied */
     guint64 bytes;
     guint entries;
     char *first_omission;
@@ -30,6 +31,7 @@ static void gathering_clear(Gathering *gathering)
     g_clear_pointer(&gathering->withheld, path_rules_free);
     g_free(gathering->home);
     g_free(gathering->own_folder);
+    g_free(gathering->skill);
     g_free(gathering->first_omission);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Gathering, gathering_clear)
@@ -67,6 +69,30 @@ static bool has_room(const Gathering *gathering, guint64 bytes, GError **error)
            fail(error, "an agent is given at most %s in %d files and folders", limit, GIFTS_MAX_ENTRIES);
 }
 
+/* Another worktree has hiding rules of its own, and its guest must not instruct this one's agent. */
+static bool check_not_jailed(const Gathering *gathering, const char *path, GError **error)
+{
+    if (strcmp(path, gathering->project->worktree) != 0 && shares_was_jailed(path)) {
+        g_autofree char *mark = shares_jailed_mark(path);
+        return fail(error,
+                    "another jail could write in %s; once you have checked all of that folder, delete %s",
+                    path, mark);
+    }
+    g_autofree char *parent = g_path_get_dirname(path);
+    return strcmp(parent, path) == 0 || check_not_jailed(gathering, parent, error);
+}
+
+/* The user links skills into place, but the links in a skill are its author's. */
+static bool check_inside_skill(Gathering *gathering, const char *real, int depth, GError **error)
+{
+    if (depth == 1) {
+        g_free(gathering->skill);
+        gathering->skill = g_strdup(real);
+    }
+    return depth <= 1 || dirs_below(gathering->skill, real) ||
+           fail(error, "it is a link that leads out of %s", gathering->skill);
+}
+
 static void give(Gathering *gathering, const char *from, const char *to, int depth);
 
 static bool give_folder(Gathering *gathering, const char *from, const char *to, int depth, GError **error)
@@ -102,6 +128,8 @@ static bool try_to_give(Gathering *gathering, const char *from, const char *to, 
     gathering->entries++;
     if (is_hidden(gathering, from) || is_hidden(gathering, real))
         return fail(error, "it is hidden, or may hold a credential");
+    if (!check_inside_skill(gathering, real, depth, error) || !check_not_jailed(gathering, real, error))
+        return false;
     if (S_ISDIR(status.st_mode))
         return give_folder(gathering, real, to, depth, error);
     if (!S_ISREG(status.st_mode))

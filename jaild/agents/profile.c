@@ -54,7 +54,8 @@ AgentProfile *agent_profile_load(const char *name, GError **error)
                               .keep = take_list(file, "keep"),
                               .credentials = take_list(file, "credentials"),
                               .advice = take_text(file, "advice"),
-                              .endpoints = take_list(file, "endpoints")};
+                              .endpoints = take_list(file, "endpoints"),
+                              .endpoint_keys = take_list(file, "endpoint-keys")};
     g_autofree char *variable = take_text(file, "folder-variable");
     g_auto(GStrv) unknown = g_key_file_get_keys(file, GROUP, NULL, NULL);
     if (!profile->title || !profile->package || !profile->usual_folder || !profile->advice) {
@@ -86,5 +87,6 @@ void agent_profile_free(AgentProfile *profile)
     g_strfreev(profile->credentials);
     g_free(profile->advice);
     g_strfreev(profile->endpoints);
+    g_strfreev(profile->endpoint_keys);
     g_free(profile);
 }

@@ -14,7 +14,8 @@ typedef struct {
     GStrv give, keep;     /* relative to the home folder */
     GStrv credentials;    /* variables of which the guest needs one */
     char *advice;         /* how to come by one */
-    GStrv endpoints;      /* "VARIABLE=HOST": the caller's variable may name another server for that host */
+    GStrv endpoints;      /* "VARIABLE=HOST[/PATH]": the caller's variable may replace that base URL */
+    GStrv endpoint_keys;  /* the caller's variables whose keys go with it */
 } AgentProfile;
 
 /* Whether `command` is the name of an agent. */

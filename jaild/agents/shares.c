@@ -24,9 +24,14 @@ char *shares_given_folder(const Project *project)
     return folder_for("given", project->identity);
 }
 
+char *shares_jailed_mark(const char *worktree)
+{
+    return folder_for("jailed", worktree);
+}
+
 bool shares_was_jailed(const char *worktree)
 {
-    g_autofree char *mark = folder_for("jailed", worktree);
+    g_autofree char *mark = shares_jailed_mark(worktree);
     return access(mark, F_OK) == 0;
 }
 
@@ -35,7 +40,7 @@ AgentShares *shares_open(const Project *project, GError **error)
     g_autoptr(AgentShares) shares = g_new(AgentShares, 1);
     *shares = (AgentShares){layer_folder(), dirs_data("agents"), shares_given_folder(project),
                             folder_for("transcripts", project->identity), layer_hold(error)};
-    g_autofree char *mark = folder_for("jailed", project->worktree);
+    g_autofree char *mark = shares_jailed_mark(project->worktree);
     if (shares->hold < 0 || !dirs_make(mark, error) || !dirs_make(shares->given, error) ||
         !dirs_make(shares->transcripts, error))
         return NULL;

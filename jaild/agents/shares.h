@@ -25,5 +25,7 @@ char *shares_given_folder(const Project *project);
 /* A short name for a project or a worktree. */
 char *shares_key(const char *path);
 
-/* Whether shares_open() ever ran for this worktree, so that a guest may have made the links in it. */
+/* Whether shares_open() ever ran for this worktree, so that a guest may have made what is in it. */
 bool shares_was_jailed(const char *worktree);
+/* The empty folder that records it. */
+char *shares_jailed_mark(const char *worktree);

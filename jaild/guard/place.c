@@ -137,9 +137,20 @@ int place_admit_removal(const Place *place)
     return place->class == PATH_PROTECTED ? -EPERM : 0;
 }
 
+/* Whether a shell or its prompt could run something on entering a folder that has this name in it. Every bare
+ * repository has a HEAD. The name alone decides, as several guards may share the folder. */
+static bool acts_on_entry(const char *name)
+{
+    static const char *const names[] = {".git", "head", ".hg", ".envrc", NULL};
+    g_autofree char *folded = path_name_fold(name);
+    return g_strv_contains(names, folded);
+}
+
 int place_admit_arrival(const View *view, const Place *place, mode_t type)
 {
     int result = place_admit_removal(place);
+    if (result == 0 && !place->store->has_rules && acts_on_entry(place->name))
+        return -EPERM;
     if (result < 0 || place->store != view->worktree)
         return result;
     if (!S_ISDIR(type) && path_rules_leads_to_special(view->rules, place->path))

@@ -80,6 +80,22 @@ def test_mistakes_are_named_before_anything_starts(dev):
     assert dev.daemon() is None
 
 
+def test_the_daemon_refuses_a_folder_that_the_caller_gave_to_an_agent(dev):
+    result = dev.jailctl("run", "--image=missing", "true", env={"CODEX_HOME": f"{dev.cwd}/agent"}, check=False)
+    assert result.returncode == 125 and "an agent's login and hooks" in result.stderr
+
+
+def test_installing_goes_on_only_if_no_jail_is_left(dev):
+    def update():
+        return dev.jailctl("run", "--update", "--image=missing", "codex", check=False).stderr
+
+    assert "installing Codex" in update()
+    (dev.cache / "installing/codex").touch()
+    errors = update()
+    (dev.cache / "installing/codex").unlink()
+    assert "a jail may still be writing" in errors and "installing Codex" not in errors
+
+
 def test_an_interrupted_installation_is_taken_up_by_one_of_the_next_runs(dev):
     dev.publisher.is_serving.clear()
     first = dev.start(JAILCTL, "run", "codex", "true", env=KEY)
@@ -140,6 +156,8 @@ def test_a_key_goes_to_the_callers_base_url_and_transcripts_stay_with_their_proj
                   'curl -s -H "Authorization: Bearer $OPENAI_API_KEY" -d {} "$OPENAI_BASE_URL/responses"')
         environment = KEY | {"OPENAI_BASE_URL": f"http://localhost:{proxy.port}/v1"}
         result = codex(dev, script, environment, cwd=dev.home / "sibling")
+    assert f"localhost:{proxy.port}, which gets OPENAI_API_KEY" in result.stderr
+    assert "set the same base URL to join it" in codex(dev, "true", environment, check=False).stderr
     assert result.stdout == "said\nanswered\n"
     assert [(seen.path, seen.headers["Authorization"]) for seen in proxy.requests] == [
         ("/v1/responses", "Bearer sk-the-real-key")]

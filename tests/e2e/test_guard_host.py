@@ -297,6 +297,17 @@ def test_a_bounded_folder_has_its_own_limit_and_no_rules(guard):
     put(kept / "more", "x" * 500_000)
 
 
+@pytest.mark.parametrize("name", [".git", ".GIT", "HEAD", ".hg", ".envrc"])
+def test_a_bounded_folder_takes_nothing_that_runs_on_entering_it(guard, name):
+    kept = start_with_bounded_folder(guard, {"log": "x", "below/log": "x"})
+    for path in kept / name, kept / "below" / name:
+        for make in (path.mkdir, path.touch, lambda: path.symlink_to("log"), lambda: os.link(kept / "log", path),
+                     lambda: (kept / "log").rename(path)):
+            with refused():
+                make()
+    assert contents(guard.folder / "kept").keys() == {"log", "below/log"}
+
+
 def test_a_bounded_folder_that_cannot_be_measured_is_full(guard):
     (guard.folder / "kept/closed").mkdir(parents=True)
     (guard.folder / "kept/closed").chmod(0)

@@ -6,9 +6,11 @@
 #include "common/files.h"
 #include "jaild/agents/endpoint.h"
 #include "jaild/agents/gifts.h"
+#include "jaild/agents/joining.h"
 #include "jaild/agents/layer.h"
 #include "jaild/agents/shares.h"
 #include "jaild/policy/network.h"
+#include "tests/unit/api-requests.h"
 
 static char *home;
 
@@ -121,6 +123,61 @@ static void links_that_others_made_are_not_followed(void **state)
     assert_given("", "a jail could have made the link");
 }
 
+static void a_skills_links_stay_inside_it(void **state)
+{
+    shell("echo secret >diary; mkdir -p .claude/skills/a/docs; cd .claude/skills/a; echo skill >SKILL.md;"
+          "ln -s ../SKILL.md docs/same; ln -s ~/diary docs/notes");
+    const char *inside = ".claude/skills/a/SKILL.md=skill .claude/skills/a/docs/same=skill";
+    assert_given(inside, "a link that leads out of");
+
+    shell("mkdir -p dotfiles/.git; mv .claude diary dotfiles; ln -s dotfiles/.claude .; mv .claude/skills/a "
+          "dotfiles;"
+          "ln -s ~/dotfiles/a .claude/skills; ln -sf ../../diary dotfiles/a/docs/notes");
+    assert_given(inside, "a link that leads out of");
+}
+
+static void what_another_jail_could_write_is_not_given(void **state)
+{
+    shell("for p in shop other; do mkdir -p $p/skill; echo $p >$p/skill/SKILL.md; ln -s ~/$p/skill "
+          ".claude/skills/$p; done");
+    g_autoptr(Project) shop = project_find("shop", NULL);
+    g_autoptr(Project) other = project_find("other", NULL);
+    shares_free(shares_open(shop, NULL));
+    shares_free(shares_open(other, NULL));
+    g_autofree char *mark = shares_jailed_mark(other->worktree);
+    assert_given(".claude/skills/shop/SKILL.md=shop", mark);
+    assert_int_equal(rmdir(mark), 0);
+    assert_given(".claude/skills/other/SKILL.md=other .claude/skills/shop/SKILL.md=shop", NULL);
+}
+
+static void an_agents_own_folder_is_not_jailed(void **state)
+{
+    shell("mkdir -p .gemini .local/share/opencode .config/opencode dotfiles/codex; ln -s dotfiles/codex "
+          ".codex");
+    static const char *const folders[] = {
+        ".claude",      ".codex",          "dotfiles", ".gemini", ".local/share/opencode",
+        ".local/share", ".config/opencode"};
+    for (size_t i = 0; i < G_N_ELEMENTS(folders); i++) {
+        g_autoptr(GError) error = NULL;
+        assert_null(project_find(folders[i], &error));
+        assert_non_null(strstr(error->message, "an agent's login"));
+    }
+    g_autoptr(Project) skills = project_find(".claude/skills", NULL);
+    assert_non_null(skills);
+
+    static const char *const variables[] = {"CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME",
+                                            "XDG_DATA_HOME"};
+    g_autoptr(Project) shop = project_find("shop", NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(variables); i++) {
+        g_autofree char *inside = g_strconcat(variables[i], "=", shop->worktree, NULL);
+        g_autofree char *relative = g_strconcat(variables[i], "=agent", NULL);
+        g_autofree char *beside = g_strconcat(inside, "-agent", NULL);
+        assert_false(project_check_agent_folders(shop, (const char *[]){inside, NULL}, NULL));
+        assert_false(project_check_agent_folders(shop, (const char *[]){relative, NULL}, NULL));
+        assert_true(project_check_agent_folders(shop, (const char *[]){beside, NULL}, NULL));
+    }
+}
+
 static void gifts_are_bounded(void **state)
 {
     static const char *const cases[][3] = {
@@ -139,15 +196,28 @@ static void gifts_are_bounded(void **state)
     }
 }
 
-static Policy *policy_for(const char *agent, const char *variable, GError **error)
+static Policy *load(const char *settings, GError **error)
+{
+    return policy_load(
+        &(PolicySources){"/missing", "config", home, home, .profiles = (const char *[]){settings, NULL}},
+        error);
+}
+
+/* `variables` are separated by spaces. */
+static char *settings_for(const char *agent, const char *variables, GPtrArray *notices, GError **error)
 {
     g_autoptr(AgentProfile) profile = agent_profile_load(agent, NULL);
     assert_non_null(profile);
-    g_autofree char *settings = endpoint_settings(profile, (const char *[]){variable, NULL}, error);
-    return settings ? policy_load(&(PolicySources){"/missing", "/missing", home, home,
-                                                   .profiles = (const char *[]){settings, NULL}},
-                                  error)
-                    : NULL;
+    g_autoptr(Policy) usual = load(profile->settings, NULL);
+    g_auto(GStrv) environment = g_strsplit(variables, " ", -1);
+    return endpoint_settings(profile, usual, (const char *const *)environment, notices, error);
+}
+
+static Policy *policy_for(const char *agent, const char *variables, GError **error)
+{
+    g_autoptr(GPtrArray) notices = g_ptr_array_new_with_free_func(g_free);
+    g_autofree char *settings = settings_for(agent, variables, notices, error);
+    return settings ? load(settings, error) : NULL;
 }
 
 static NetworkDecision decide(const Policy *policy, const char *method, const char *host, guint16 port,
@@ -176,7 +246,7 @@ static void an_agent_reaches_its_model_and_not_the_account(void **state)
         {"opencode", "POST", "api.anthropic.com", "/v1/messages", "/v1/files"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
-        g_autoptr(Policy) policy = policy_for(cases[i].agent, NULL, NULL);
+        g_autoptr(Policy) policy = policy_for(cases[i].agent, "", NULL);
         assert_non_null(policy);
         assert_int_equal(decide(policy, cases[i].method, cases[i].host, 443, cases[i].allowed),
                          NETWORK_ALLOW);
@@ -193,7 +263,7 @@ static void a_base_url_takes_the_keys_with_it(void **state)
                         "https://llm.example:8443/anthropic");
     assert_int_equal(decide(policy, "POST", "llm.example", 8443, "/anthropic/v1/messages"), NETWORK_ALLOW);
     assert_int_equal(decide(policy, "POST", "llm.example", 8443, "/admin"), NETWORK_REFUSE);
-    assert_int_equal(policy->secrets->len, 3);
+    assert_int_equal(policy->secrets->len, 2);
     for (guint i = 0; i < policy->secrets->len; i++) {
         const SecretRule *rule = policy->secrets->pdata[i];
         assert_int_equal(rule->source, SECRET_FROM_HOST_ENV);
@@ -203,6 +273,116 @@ static void a_base_url_takes_the_keys_with_it(void **state)
 
     g_autoptr(Policy) usual = policy_for("claude", "ANTHROPIC_BASE_URL=https://api.anthropic.com/", NULL);
     assert_int_equal(usual->secrets->len, 4);
+}
+
+static void only_keys_from_the_environment_follow_a_base_url(void **state)
+{
+    static const char *const own[] = {"", "hosts = api.anthropic.com\nenv = ANTHROPIC_API_KEY\n"};
+    static const char *const keys[] = {"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"};
+    for (size_t i = 0; i < 4; i++) {
+        g_autofree char *text =
+            g_strconcat("[secret anthropic-key]\ncommand = pass\nbudget = 7\n", own[i % 2], NULL);
+        assert_true(g_file_set_contents("config", text, -1, NULL));
+        g_autofree char *variables = g_strdup_printf(
+            "ANTHROPIC_BASE_URL=https://llm.example CLAUDE_CODE_OAUTH_TOKEN=o %s=k", keys[i / 2]);
+        g_autoptr(GPtrArray) notices = g_ptr_array_new_with_free_func(g_free);
+        g_autofree char *settings = settings_for("claude", variables, notices, NULL);
+        g_autoptr(Policy) policy = load(settings, NULL);
+        g_autoptr(GString) sent = g_string_new(NULL);
+        for (guint j = 0; j < policy->secrets->len; j++) {
+            const SecretRule *rule = policy->secrets->pdata[j];
+            if (network_secret_covers(policy, rule, "llm.example", 443))
+                g_string_append_printf(sent, "%s:%d ", rule->reference, (int)rule->budget);
+            else
+                assert_string_equal(rule->reference, "pass");
+        }
+        assert_string_equal(sent->str, "ANTHROPIC_API_KEY:7 ANTHROPIC_AUTH_TOKEN:0 ");
+        g_autofree char *told = g_strconcat("llm.example:443, which gets ", keys[i / 2], " from", NULL);
+        assert_int_equal(notices->len, 1);
+        assert_non_null(strstr(notices->pdata[0], told));
+    }
+}
+
+static void a_base_url_opens_only_the_model_api(void **state)
+{
+    static const char both[] =
+        "ANTHROPIC_BASE_URL=https://llm.example/a/v1 OPENAI_BASE_URL=https://llm.example/v1/";
+    static const char *const cases[][4] = {
+        {"claude", "ANTHROPIC_BASE_URL=https://llm.example", "/v1/messages", "/key/generate"},
+        {"claude", "ANTHROPIC_BASE_URL=https://llm.example/a/", "/a/v1/messages/count_tokens", "/a/v1/files"},
+        {"codex", "OPENAI_BASE_URL=https://llm.example", "/responses", "/api/pull"},
+        {"codex", both, "/v1/responses", "/v1/files"},
+        {"gemini", "GOOGLE_GEMINI_BASE_URL=https://llm.example/", "/v1beta/models/m:generateContent",
+         "/admin"},
+        {"opencode", both, "/a/v1/messages", "/a/v1/files"},
+        {"opencode", both, "/v1/chat/completions", "/v1/files"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(Policy) policy = policy_for(cases[i][0], cases[i][1], NULL);
+        assert_non_null(policy);
+        assert_int_equal(decide(policy, "POST", "llm.example", 443, cases[i][2]), NETWORK_ALLOW);
+        assert_int_equal(decide(policy, "DELETE", "llm.example", 443, cases[i][2]), NETWORK_REFUSE);
+        assert_int_equal(decide(policy, "POST", "llm.example", 443, cases[i][3]), NETWORK_REFUSE);
+    }
+}
+
+static void joining_needs_the_same_base_url(void **state)
+{
+    static const char third[] = "ANTHROPIC_BASE_URL=https://llm.example/a ANTHROPIC_AUTH_TOKEN=t";
+    static const struct {
+        const char *agent[2], *variables[2];
+        bool may_join;
+    } cases[] = {
+        {{"claude", "claude"}, {third, "ANTHROPIC_API_KEY=real"}, false},
+        {{"claude", "opencode"}, {third, "ANTHROPIC_API_KEY=real"}, false},
+        {{"claude", "claude"}, {third, "ANTHROPIC_BASE_URL=https://llm.example/b"}, false},
+        {{"codex", "codex"},
+         {"OPENAI_BASE_URL=http://127.0.0.1:81", "OPENAI_BASE_URL=http://127.0.0.2:81"},
+         false},
+        {{"gemini", "opencode"}, {"GOOGLE_GEMINI_BASE_URL=https://llm.example", ""}, false},
+        {{"claude", "claude"}, {third, third}, true},
+        {{"claude", "codex"}, {third, ""}, true},
+        {{"claude", "opencode"}, {"", ""}, true},
+        {{"codex", "opencode"}, {"", ""}, true},
+        {{"gemini", "opencode"}, {"", ""}, true},
+    };
+    g_autoptr(GPtrArray) notices = g_ptr_array_new_with_free_func(g_free);
+    for (size_t i = 0; i < 2 * G_N_ELEMENTS(cases); i++) {
+        g_autofree char *had =
+            settings_for(cases[i / 2].agent[i % 2], cases[i / 2].variables[i % 2], notices, NULL);
+        g_autofree char *brought =
+            settings_for(cases[i / 2].agent[1 - i % 2], cases[i / 2].variables[1 - i % 2], notices, NULL);
+        assert_true(had && brought);
+        assert_int_equal(joining_check((const char *[]){had, NULL}, (const char *[]){brought, NULL}, NULL),
+                         cases[i / 2].may_join);
+    }
+}
+
+static void a_joiners_keys_are_only_for_its_own_agent(void **state)
+{
+    g_autoptr(GPtrArray) notices = g_ptr_array_new_with_free_func(g_free);
+    g_autofree char *had = settings_for("claude", "ANTHROPIC_BASE_URL=https://llm.example", notices, NULL);
+    g_autofree char *brought = settings_for("codex", "", notices, NULL);
+    g_autoptr(Policy) policy = policy_load(&(PolicySources){"/missing", "/missing", home, home,
+                                                            .profiles = (const char *[]){had, brought, NULL}},
+                                           NULL);
+    const char *environment[] = {"ANTHROPIC_API_KEY=real", "OPENAI_API_KEY=own", "OTHER=kept", NULL};
+    g_auto(GStrv) of_agent = joining_environment(policy, (const char *[]){brought, NULL}, environment);
+    g_auto(GStrv) of_shell = joining_environment(policy, NULL, environment);
+    assert_true(g_strv_equal((const char *const *)of_agent, environment + 1));
+    assert_true(g_strv_equal((const char *const *)of_shell, environment + 2));
+}
+
+static void batches_are_reached_but_ask(void **state)
+{
+    g_autoptr(Policy) policy = policy_for("claude", "", NULL);
+    assert_int_equal(decide(policy, "POST", "api.anthropic.com", 443, "/v1/messages/batches"), NETWORK_ALLOW);
+    CHECK_OPERATIONS("anthropic", {"POST api.anthropic.com/v1/messages/batches\n\n{}", EFFECT_CHANGE},
+                     {"POST api.anthropic.com/v1/messages/batches/b/cancel", EFFECT_CHANGE});
+    CHECK_OPERATIONS(
+        "gemini",
+        {"POST generativelanguage.googleapis.com/v1beta/models/m:batchGenerateContent\n\n{}", EFFECT_CHANGE},
+        {"POST generativelanguage.googleapis.com/v1beta/models/m:predictLongRunning\n\n{}", EFFECT_CHANGE});
 }
 
 static void a_bad_base_url_is_refused_and_not_repeated(void **state)
@@ -249,9 +429,17 @@ int main(void)
         home_test(the_users_links_are_followed),
         home_test(nothing_hidden_is_given_under_any_name),
         home_test(links_that_others_made_are_not_followed),
+        home_test(a_skills_links_stay_inside_it),
+        home_test(what_another_jail_could_write_is_not_given),
+        home_test(an_agents_own_folder_is_not_jailed),
         home_test(gifts_are_bounded),
         home_test(an_agent_reaches_its_model_and_not_the_account),
         home_test(a_base_url_takes_the_keys_with_it),
+        home_test(only_keys_from_the_environment_follow_a_base_url),
+        home_test(a_base_url_opens_only_the_model_api),
+        home_test(joining_needs_the_same_base_url),
+        home_test(a_joiners_keys_are_only_for_its_own_agent),
+        home_test(batches_are_reached_but_ask),
         home_test(a_bad_base_url_is_refused_and_not_repeated),
         home_test(a_replaced_installation_stays_while_a_jail_runs),
     };
