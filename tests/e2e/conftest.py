@@ -31,6 +31,20 @@ def shared(tmp_path_factory, cache):
     developer.leave()
 
 
+def pytest_addoption(parser):
+    parser.addoption("--slow", action="store_true", help="also run the tests that take minutes without KVM")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "slow: skipped without --slow")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("slow") and not item.config.getoption("--slow"):
+        pytest.skip("slow; E2E=--slow runs it")
+
+
 def pytest_unconfigure(config):
     if hasattr(config, "workerinput"):
         return

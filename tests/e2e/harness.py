@@ -107,10 +107,13 @@ class Developer:
     def configure(self, text):
         path = self.home / ".config/agent-jail/config"
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text)
+        # A small jail boots a fifth sooner.
+        path.write_text(text if "[jail]" in text else text + "\n[jail]\ncpus = 1\nmemory = 1G\n")
 
     def new_project(self, name="shop"):
         """A repository with one commit, pushed to a bare `origin` beside it."""
+        if not (self.home / ".config/agent-jail/config").exists():
+            self.configure("")
         self.cwd = self.home / name
         self.cwd.mkdir(parents=True)
         self.remote = self.home / f"{name}.git"

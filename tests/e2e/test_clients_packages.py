@@ -39,7 +39,7 @@ def web(shared):
             authority.settings() + "unknown = deny\n" + web.api.settings() + web.git.settings() +
             web.npm.settings("methods = GET; POST") + web.own_npm.settings() +
             "".join(server.settings("methods = GET") for server in (web.pypi, web.debian, web.vendor)) +
-            "[secret npm]\nhosts = npm.test\nenv = NPM_TOKEN\nhost-env = REAL_NPM_TOKEN\n")
+            "[secret npm]\nhosts = npm.test\nenv = NPM_TOKEN\napi = npm\nhost-env = REAL_NPM_TOKEN\n")
         shared.keep_jail("--cpus", "1", env={"REAL_NPM_TOKEN": NPM_TOKEN})
         yield web
 

@@ -102,7 +102,7 @@ class TestGh:
         merge = dev.answering("gh pr merge 12 -R acme/shop --squash", "deny", "--reason", "not today")
         assert len(merge.prompts) == 1, merge
         [(kind, summary)] = merge.asked
-        assert kind == "deploy" and summary.startswith("Merge pull request")
+        assert kind == "deploy" and summary == "Merge the pull request with node id PR_kwDOshop12"
         assert merge.status != 0 and "not today" in merge.output, merge
         assert seen and not [request for request in seen if b"mergePullRequest" in request.body]
 
