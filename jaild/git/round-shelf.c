@@ -55,9 +55,21 @@ static void shelve_loose(Round *round, const char *folder, Ids *ids,
     }
 }
 
+/* A round may fall between the two halves of a branch's renaming. */
+static void drop_deleted_that_came_back(const Round *round)
+{
+    Refs *contents = shelf_contents(round->home->shelf);
+    g_autoptr(GPtrArray) shelved = refs_names(contents, NULL);
+    for (guint i = 0; i < shelved->len; i++)
+        if (g_str_has_prefix(shelved->pdata[i], "deleted/") &&
+            round_host_reaches(round, refs_get(contents, shelved->pdata[i])))
+            shelf_drop(round->home->shelf, shelved->pdata[i]);
+}
+
 void round_shelve_loose_commits(Round *round)
 {
     GuestState *guest = round->guest;
+    drop_deleted_that_came_back(round);
     /* A deleted ref has no reflog. */
     g_autoptr(GPtrArray) tips = refs_names(round->deleted_tips, NULL);
     for (guint i = 0; i < tips->len; i++) {

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from agent_servers import AnthropicModel, Model, OpenAIModel
-from harness import JAILCTL, PATIENCE, descendants
+from agent_servers import AnthropicModel, Model, OpenAIModel, Registry
+from harness import JAILCTL, PATIENCE, Developer, descendants
 from web import Authority, Server
 
 AGENTS = {
@@ -130,3 +130,26 @@ def test_an_agent_works_pushes_and_resumes(dev, name):
     prompts = [row["kind"] for row in dev.listing("audit") if row["decision"] not in (None, "allowed", "refused")]
     assert prompts == ["push"]
     assert not list(dev.home.glob(".c[lo]*/**/*.jsonl")), "a transcript is where the host's own agent would read it"
+
+
+@pytest.mark.slow
+def test_the_first_run_installs_the_real_package(tmp_path, cache):
+    agent, registry = AGENTS["claude"], Registry()
+    registry.add_real_agents()
+    model = agent.model()
+    model.follow("touch $(command -v claude) || echo read-only")
+    dev = Developer(tmp_path, tmp_path / "cache")
+    (tmp_path / "cache/agent-jail").mkdir(parents=True)
+    (tmp_path / "cache/agent-jail/images").symlink_to(cache / "agent-jail/images")
+    dev.new_project()
+    authority = Authority(dev.home / "authority")
+    with Server(model, *agent.hosts, authority=authority) as api, \
+            Server(registry, "registry.npmjs.org", authority=authority) as npm:
+        dev.configure(authority.settings() + api.settings() + npm.settings())
+        client = dev.start(JAILCTL, "run", "claude", "--print", "Look around", env={agent.variable: agent.key})
+        try:
+            output = client.communicate(timeout=5 * PATIENCE)[0]
+        finally:
+            dev.leave()
+    assert client.returncode == 0 and "(Claude Code)" in output and output.endswith(Model.ANSWER + "\n"), output
+    assert "Read-only file system" in model.outputs[0]

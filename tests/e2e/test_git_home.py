@@ -79,6 +79,11 @@ def test_the_guest_sees_the_users_index_upstreams_and_tracked_hidden_files(dev):
     dev.in_jail("git branch -q a $(git commit-tree -p HEAD -m a HEAD^{tree})")
     dev.in_jail("git branch -m a z")
     assert dev.sh("git for-each-ref refs/jail refs/heads/a") == ""
+    tip = dev.sh("git rev-parse z")
+    dev.in_jail("git branch -qD z")
+    assert tip in dev.sh("git for-each-ref refs/jail")
+    dev.in_jail(f"git branch y {tip}")
+    assert dev.sh("git for-each-ref refs/jail") == ""
 
 
 @pytest.mark.parametrize("operation", ["rebase", "merge"])
