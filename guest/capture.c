@@ -104,7 +104,7 @@ static int load_program(int listeners)
         PASS_IF(8, BPF_JEQ, 2, (int)htonl(0x7f000000)),
         /* listener = listeners[0] */
         {BPF_ST | BPF_MEM | BPF_W, 10, 0, -4, 0},
-        {BPF_LD | BPF_DW | BPF_IMM, 1, BPF_PSEUDO_MAP_FD, 0, listeners},
+        {BPF_LD | BPF_DW, 1, BPF_PSEUDO_MAP_FD, 0, listeners},
         {0, 0, 0, 0, 0},
         COPY(2, 10),
         APPLY(BPF_ADD, 2, -4),
@@ -135,8 +135,9 @@ static int load_program(int listeners)
 static bool steer_to(int listener)
 {
     static union bpf_attr create, fill, attach; /* static, as the kernel wants the unused bytes zero */
-    guint32 key = 0;
-    guint64 value = (guint64)listener;
+    static const guint32 key = 0;
+    static guint64 value;
+    value = (guint64)listener;
     create.map_type = BPF_MAP_TYPE_SOCKMAP;
     create.key_size = sizeof key;
     create.value_size = sizeof value;

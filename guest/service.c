@@ -72,6 +72,7 @@ static void prepare(Mux *mux, GVariant *arguments)
         die(error->message);
     chmod(GUEST_SOCKET, 0666);
     g_unix_fd_add(listener, G_IO_IN, on_local_client, NULL);
+    system_start_other_cpus();
     mux_open(mux, "ready", -1, -1);
 }
 

@@ -60,6 +60,15 @@ static bool raise_loopback(void)
     return fd >= 0 && ioctl(fd, SIOCSIFFLAGS, &request) == 0;
 }
 
+void system_start_other_cpus(void)
+{
+    for (int number = 1;; number++) {
+        g_autofree char *path = g_strdup_printf("/sys/devices/system/cpu/cpu%d/online", number);
+        if (!write_setting(path, "1"))
+            return;
+    }
+}
+
 static bool limit_processes(guint64 processes)
 {
     g_autofree char *limit = g_strdup_printf("%" G_GUINT64_FORMAT, processes);

@@ -23,3 +23,6 @@ GStrv system_fit_environment(GStrv environment);
 
 /* Sends the host what was written through a memory map. */
 void system_flush_worktree(void);
+
+/* An emulated guest boots on one. */
+void system_start_other_cpus(void);

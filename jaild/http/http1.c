@@ -160,7 +160,7 @@ static bool parse(Http1 *self)
     if (input->len == 0 || (stream && stream->inbox->len >= WIRE_BLOCK) || (self->is_paused && !self->is_raw))
         return false;
     size_t used = input->len;
-    if (self->is_raw) {
+    if (stream && self->is_raw) {
         g_byte_array_append(stream->inbox, input->data, input->len);
     } else {
         const char *untrusted_bytes = (const char *)input->data;

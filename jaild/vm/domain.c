@@ -40,9 +40,10 @@ char *domain_xml(const DomainShape *shape)
     if (!shape->kvm)
         g_string_append_printf(cmdline, "tsc_early_khz=%" G_GUINT64_FORMAT " tsc=reliable ", shape->tsc_khz);
     /* QEMU 7.2 can leave garbage in the flags after cmpxchg16b, which the kernel runs for every allocation.
-     */
+     * And a second CPU can run stale code while the booting kernel patches itself, so jail-guest starts the
+     * others. */
     if (!shape->kvm)
-        g_string_append(cmdline, "clearcpuid=cx16 ");
+        g_string_append(cmdline, "clearcpuid=cx16 maxcpus=1 ");
     g_string_append(cmdline, shape->cmdline);
 
     guint64 mebibytes = shape->memory_bytes >> 20;

@@ -6,6 +6,7 @@ import os
 import subprocess
 import tempfile
 import time
+import uuid
 from pathlib import Path
 
 BUILD = Path(os.environ["JAIL_BUILD"])
@@ -54,6 +55,16 @@ class Outcome:
     @property
     def asked(self):
         return [(prompt["kind"], prompt["summary"]) for prompt in self.prompts]
+
+
+def start_bus(dev):
+    """A session bus with no service folders, so that it starts nothing of the machine's. Returns its variables."""
+    name = f"agent-jail-test-{uuid.uuid4().hex}"  # a test's own folder is too deep for a socket
+    config = dev.home / f"{name}.conf"
+    config.write_text(f"""<busconfig><listen>unix:abstract={name}</listen><policy context="default">
+        <allow send_destination="*"/><allow receive_sender="*"/><allow own="*"/></policy></busconfig>""")
+    bus = dev.start("dbus-daemon", "--nofork", "--print-address", f"--config-file={config}", stderr=subprocess.DEVNULL)
+    return {"DBUS_SESSION_BUS_ADDRESS": bus.stdout.readline().strip()}
 
 
 class Developer:

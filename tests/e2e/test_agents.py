@@ -89,7 +89,7 @@ def assert_only_the_placeholder_is_inside(dev, placeholder, *secrets):
     assert found_in(guest_memory(dev), placeholder, *secrets) == {placeholder}
 
 
-@pytest.mark.parametrize("name", AGENTS)
+@pytest.mark.parametrize("name", ["claude", pytest.param("codex", marks=pytest.mark.slow)])
 def test_an_agent_works_pushes_and_resumes(dev, name):
     agent = AGENTS[name]
     model = agent.model()

@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from harness import PATIENCE, wait_for
+from harness import PATIENCE, start_bus, wait_for
 from inside import start_daemon_without_dns
 from raw_servers import TcpServer, read_head
 from servers import serve_over_ssh
@@ -14,21 +14,12 @@ from servers import serve_over_ssh
 COMMIT = "git commit -q --allow-empty -m "
 
 
-def start_bus(dev):
-    """With no service folders, so that nothing of the machine's own desktop is started."""
-    config = dev.home / "bus.conf"
-    config.write_text(f"""<busconfig><listen>unix:dir={dev.env['XDG_RUNTIME_DIR']}</listen><policy context="default">
-        <allow send_destination="*"/><allow receive_sender="*"/><allow own="*"/></policy></busconfig>""")
-    bus = dev.start("dbus-daemon", "--nofork", "--print-address", f"--config-file={config}", stderr=subprocess.DEVNULL)
-    dev.env["DBUS_SESSION_BUS_ADDRESS"] = bus.stdout.readline().strip()
-
-
 class Desktop:
     """dunst shows a notification's buttons in a menu on a middle click. Here the menu is a script."""
 
     def __init__(self, dev):
         self.dev = dev
-        start_bus(dev)
+        dev.env |= start_bus(dev)
         screen = dev.start("Xvfb", "-displayfd", "1", "-screen", "0", "900x400x24", "-nolisten", "tcp",
                            "-fbdir", dev.home, stderr=subprocess.DEVNULL)
         dev.env["DISPLAY"] = ":" + screen.stdout.readline().strip()
@@ -116,7 +107,7 @@ def test_a_push_over_ssh_waits_for_the_notification(dev):
 
 
 def test_a_server_without_buttons_shows_the_commands(dev):
-    start_bus(dev)
+    dev.env |= start_bus(dev)
     server = dev.start(sys.executable, Path(__file__).with_name("buttonless_server.py"), stderr=subprocess.DEVNULL)
     assert server.stdout.readline() == "ready\n"
     request = dev.push_approved(COMMIT + "'a < b'; git push & wait $!")

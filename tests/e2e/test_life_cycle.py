@@ -11,7 +11,8 @@ from harness import JAILCTL, PATIENCE, Developer, descendants, process_table, wa
 @pytest.mark.parametrize("broken, content, words", [
     ("kernel", "junk", "libvirt cannot start the VM"), ("root.erofs", "junk", "/lower"),
     ("image.json", "junk", "jailctl image build"),
-    ("image.json", '{"contract": 1, "cmdline": "rdinit=/bin/busybox -- sleep 9999"}', "not ready after 90 seconds")])
+    pytest.param("image.json", '{"contract": 1, "cmdline": "rdinit=/bin/busybox -- sleep 9999"}',
+                 "not ready after 90 seconds", marks=pytest.mark.slow)])
 def test_a_boot_that_fails_says_why(dev, cache, tmp_path, broken, content, words):
     image = cache / "agent-jail/images" / tmp_path.name
     image.mkdir()

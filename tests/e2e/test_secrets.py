@@ -6,8 +6,8 @@ import re
 
 import pytest
 
-from desktop_keyring import lock_keyring, start_bus, start_keyring
-from harness import PATIENCE, Developer, process_table, wait_for
+from desktop_keyring import lock_keyring, start_keyring
+from harness import PATIENCE, Developer, process_table, start_bus, wait_for
 from test_terminal import Terminal
 from web import Authority, Response, Server
 
@@ -73,7 +73,7 @@ def test_the_keyring_keeps_lists_and_removes(dev):
 
 
 def test_without_a_keyring_the_other_sources_are_named(dev):
-    empty_bus = start_bus(dev, dev.home.parent / "bus")
+    empty_bus = start_bus(dev)
     for env, words in [({}, "there is no session bus"), (empty_bus, "no keyring answers")]:
         for argv in [("set", "a"), ("ls",), ("rm", "a")]:
             result = dev.jailctl("secret", *argv, env=env, input="value", check=False)

@@ -269,8 +269,7 @@ static void presets_download_and_never_publish(void **state)
         "GET registry.npmjs.org /@types%2fnode", "POST registry.npmjs.org /-/npm/v1/security/advisories/bulk",
         "POST registry.yarnpkg.com /-/npm/v1/security/audits/quick",
         "GET nodejs.org /download/release/v22.11.0/node-v22.11.0-headers.tar.gz",
-        "GET releases.astral.sh "
-        "/github/python-build-standalone/releases/download/1/cpython-3.12.1%2B1.tar.gz",
+        "GET releases.astral.sh /github/python-build-standalone/releases/download/1/3.12.1%2B1.tar.gz",
         "GET storage.googleapis.com /proxy-golang-org-prod/a.zip?Expires=1",
         "GET files.pythonhosted.org /packages/a.whl", "GET index.crates.io /se/rd/serde",
         "GET proxy.golang.org /github.com/!a/b/@v/list",
