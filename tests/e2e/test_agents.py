@@ -137,7 +137,7 @@ def test_the_first_run_installs_the_real_package(tmp_path, cache):
     agent, registry = AGENTS["claude"], Registry()
     registry.add_real_agents()
     model = agent.model()
-    model.follow("touch $(command -v claude) || echo read-only")
+    model.follow("touch $(command -v claude).new")
     dev = Developer(tmp_path, tmp_path / "cache")
     (tmp_path / "cache/agent-jail").mkdir(parents=True)
     (tmp_path / "cache/agent-jail/images").symlink_to(cache / "agent-jail/images")
