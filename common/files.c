@@ -1,6 +1,9 @@
 #include "common/files.h"
 
+#include <linux/fs.h>
 #include <linux/openat2.h>
+#include <sys/ioctl.h>
+#include <sys/sendfile.h>
 #include <sys/syscall.h>
 
 #include "common/io.h"
@@ -44,4 +47,22 @@ bool files_copy(int from, const char *to, guint64 limit, GError **error)
     return (fd >= 0 && io_copy(from, fd, limit) &&
             futimens(fd, (struct timespec[]){status.st_atim, status.st_mtim}) == 0) ||
            fail_errno(error, "cannot write %s", to);
+}
+
+bool files_clone(int from, int to)
+{
+    if (ioctl(to, FICLONE, from) == 0)
+        return true;
+    off_t start = 0;
+    while ((start = lseek(from, start, SEEK_DATA)) >= 0) {
+        off_t end = lseek(from, start, SEEK_HOLE);
+        if (end < 0 || lseek(to, start, SEEK_SET) < 0)
+            return false;
+        for (ssize_t sent = 1; sent > 0 && start < end;)
+            if ((sent = sendfile(to, from, &start, end - start)) < 0)
+                return false;
+        start = end;
+    }
+    struct stat status;
+    return errno == ENXIO && fstat(from, &status) == 0 && ftruncate(to, status.st_size) == 0;
 }

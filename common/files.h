@@ -20,3 +20,7 @@ char *files_read_beneath(const char *folder, const char *path, size_t limit);
 
 /* Copies a regular file and its time of modification, by which git judges an index. */
 bool files_copy(int from, const char *to, guint64 limit, GError **error);
+
+/* Gives the empty file `to` the bytes of `from`: by reflink where that works, and with its holes. False and
+ * errno on failure. */
+bool files_clone(int from, int to);

@@ -44,10 +44,10 @@ static JailFolder *lock_folder(const char *path)
     autofd int lock = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (lock < 0 || flock(lock, LOCK_EX | LOCK_NB) != 0)
         return NULL;
-    g_autofree char *unique_name = g_path_get_basename(path);
     JailFolder *folder = g_atomic_rc_box_new0(JailFolder);
+    folder->id = g_path_get_basename(path);
     folder->path = g_strdup(path);
-    folder->sockets = dirs_runtime(unique_name, NULL);
+    folder->sockets = dirs_runtime(folder->id, NULL);
     folder->lock = g_steal_fd(&lock);
     g_atomic_int_inc(&held);
     return folder;
@@ -191,9 +191,8 @@ static char *move_leftovers(const JailFolder *folder, bool commits_are_home)
     if (commits_are_home && !leftover)
         return NULL;
 
-    g_autofree char *unique_name = g_path_get_basename(folder->path);
     g_autofree char *parent = dirs_state("kept", NULL);
-    g_autofree char *place = g_build_filename(parent, unique_name, NULL);
+    g_autofree char *place = g_build_filename(parent, folder->id, NULL);
     if (!dirs_make(parent, NULL) || rename(shadow, place) != 0) {
         touch_file(folder, PRESERVE, NULL);
         g_free(place);
@@ -254,6 +253,7 @@ static void release(gpointer data)
         delete_files(folder);
     fd_clear(&folder->lock);
     g_free(folder->name);
+    g_free(folder->id);
     g_free(folder->path);
     g_free(folder->sockets);
     g_free(folder->project.worktree);

@@ -21,6 +21,7 @@
 
 typedef struct {
     char *name;
+    char *id; /* NAME.XXXXXX, which no other jail has */
     char *path;
     char *sockets; /* in the runtime folder; made by whoever needs it */
     Project project;

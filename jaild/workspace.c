@@ -64,7 +64,8 @@ bool workspace_prepare(Workspace *workspace, GPtrArray *notices, GError **error)
     g_autoptr(PathRules) no_rules = path_rules_new();
     PathRules *rules = installs ? no_rules : workspace->policy->paths;
     if (!installs && !workspace->policy->action &&
-        !(workspace->shares = shares_open(&folder->project, error)))
+        (!(workspace->shares = shares_open(&folder->project, error)) ||
+         !(workspace->journal = journal_create(folder->id, folder->name, &folder->project, error))))
         return false;
     if (folder->project.git_dir &&
         !(workspace->broker =
@@ -126,6 +127,7 @@ void workspace_clear(Workspace *workspace)
     /* These go at once, though a waiting push may hold the folder for long. */
     folder_delete_machine_files(workspace->folder);
     g_clear_pointer(&workspace->broker, broker_close);
+    g_clear_pointer(&workspace->journal, journal_free);
     g_clear_pointer(&workspace->shares, shares_free);
     g_clear_pointer(&workspace->folder, folder_unref);
     g_clear_pointer(&workspace->policy, policy_unref);

@@ -4,6 +4,7 @@
 
 #include "jaild/agents/shares.h"
 #include "jaild/git/broker.h"
+#include "jaild/journal/catalogue.h"
 
 typedef struct {
     Gate *gate;
@@ -12,6 +13,7 @@ typedef struct {
     Policy *policy;
     GStrv environment;   /* the caller's */
     Broker *broker;      /* NULL where there is no git */
+    Journal *journal;    /* NULL for an installation or an action */
     AgentShares *shares; /* NULL for an installation or an action */
     /* For an action's jail, whose worktree is a copy: a folder of the real project. The guest sees the copy
      * at that project's path, and no secret's source runs anything from there. Borrowed; the jail's Egress

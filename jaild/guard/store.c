@@ -76,6 +76,13 @@ DescriptorPath store_descriptor_path(int fd)
     return path;
 }
 
+char *store_read_link(int fd, const char *name)
+{
+    char target[PATH_MAX];
+    ssize_t length = readlinkat(fd, name, target, sizeof target);
+    return length < 0 ? NULL : g_strndup(target, length);
+}
+
 char *store_join(const char *folder, const char *name)
 {
     return g_strconcat(folder, *folder && *name ? "/" : "", name, NULL);

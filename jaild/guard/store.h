@@ -58,6 +58,9 @@ typedef struct {
 } DescriptorPath;
 DescriptorPath store_descriptor_path(int fd);
 
+/* Where the symlink `name` in the folder `fd` leads, or `fd` itself if `name` is "". NULL on failure. */
+char *store_read_link(int fd, const char *name);
+
 char *store_join(const char *folder, const char *name);
 
 /* For GHashTable. */

@@ -51,6 +51,12 @@ const Key policy_keys[] = {
     {"files", "protect", VALUE_PATTERNS, WIDENS_NEVER, .rule = PATH_RULE_PROTECT,
      .team_rule = PATH_RULE_PROTECT},
     {"files", "private", VALUE_PATTERNS, WIDENS_ALWAYS, .without = "those paths are shared with the host"},
+    {"files", "delete", VALUE_CHOICE, WIDENS_IF_HIGHER, FIELD(delete_mode), "ask",
+     .choices = {"always-ask", "ask", "allow"}},
+    {"files", "journal-size", VALUE_SIZE, WIDENS_IF_DIFFERENT, FIELD(journal_bytes), "10G", MIB, 8 * TIB,
+     .is_not_for_project = true},
+    {"files", "journal-age", VALUE_DURATION, WIDENS_IF_DIFFERENT, FIELD(journal_seconds), "14d", 1,
+     3650 * DAY, .is_not_for_project = true},
 
     /* No deny: ignoring one would let through what it is meant to stop. */
     {"rule", "", VALUE_HEADING, WIDENS_ALWAYS, .check = word_name, .without = "the gate asks"},

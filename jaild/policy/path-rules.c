@@ -1,10 +1,10 @@
-/* Paths come from the guest, so matching backtracks only to the latest wildcard and cannot blow up.
- * Classes are inherited: all that is below a hidden path is hidden, whatever a `show` rule says of it. */
+/* Classes are inherited: all that is below a hidden path is hidden, whatever a `show` rule says of it. */
 #include "jaild/policy/path-rules.h"
 
 #include <string.h>
 
-#define ANY_FOLDERS "**"
+#include "jaild/policy/glob.h"
+
 #define NEVER G_MAXUINT
 
 static const char *const kind_words[] = {
@@ -15,7 +15,7 @@ static const char *const kind_words[] = {
 typedef struct {
     PathRuleKind kind;
     char *pattern;
-    GStrv globs; /* one for each level, folded unless the rule shows; the last is never ANY_FOLDERS */
+    GStrv globs; /* one for each level, folded unless the rule shows; the last is never GLOB_ANY_FOLDERS */
     guint length;
     char first, last; /* the bytes that a folded name must have at its ends to match the last glob, or 0 */
     char *origin;
@@ -56,123 +56,12 @@ char *path_name_fold(const char *name)
     return g_string_free(folded, false);
 }
 
-/* Steps over one character, or over one byte that is not UTF-8. */
-static gunichar take_character(const char **text)
-{
-    gunichar byte = (guchar)(*text)[0];
-    gunichar character = byte < 0x80 ? byte : g_utf8_get_char_validated(*text, -1);
-    bool valid = character <= 0x10ffff;
-    *text = valid ? g_utf8_next_char(*text) : *text + 1;
-    return valid ? character : 0x110000 + byte;
-}
-
-static gunichar take_escaped(const char **glob)
-{
-    if (**glob == '\\' && (*glob)[1])
-        ++*glob;
-    return take_character(glob);
-}
-
-/* Steps over a set such as "[a-z]". Sets `*glob` to NULL if it is not closed. */
-static bool take_set(const char **glob, gunichar character)
-{
-    const char *at = *glob + 1;
-    bool negated = *at == '!' || *at == '^', found = false;
-    at += negated;
-    for (const char *first = at; *at && (*at != ']' || at == first);) {
-        gunichar low = take_escaped(&at), high = low;
-        if (at[0] == '-' && at[1] && at[1] != ']') {
-            at++;
-            high = take_escaped(&at);
-        }
-        found |= low <= character && character <= high;
-    }
-    *glob = *at ? at + 1 : NULL;
-    return *glob && found != negated;
-}
-
-static bool glob_matches(const char *glob, const char *name)
-{
-    const char *after_star = NULL, *star_end = NULL;
-    while (*name) {
-        if (*glob == '*') {
-            after_star = ++glob;
-            star_end = name;
-            continue;
-        }
-        gunichar character = take_character(&name);
-        if (*glob == '?') {
-            glob++;
-        } else if (!*glob ||
-                   !(*glob == '[' ? take_set(&glob, character) : take_escaped(&glob) == character)) {
-            if (!after_star)
-                return false;
-            take_character(&star_end);
-            glob = after_star;
-            name = star_end;
-        }
-    }
-    return glob[strspn(glob, "*")] == '\0';
-}
-
-/* Whether the first `glob_count` globs match exactly the first `name_count` names. */
-static bool levels_match(char **globs, guint glob_count, char **names, guint name_count)
-{
-    if (!glob_matches(globs[glob_count - 1], names[name_count - 1]))
-        return false;
-    guint glob = 0, name = 0, after_any = NEVER, any_end = 0;
-    while (name < name_count) {
-        if (glob < glob_count && g_str_equal(globs[glob], ANY_FOLDERS)) {
-            after_any = ++glob;
-            any_end = name;
-        } else if (glob < glob_count && glob_matches(globs[glob], names[name])) {
-            glob++;
-            name++;
-        } else if (after_any != NEVER) {
-            glob = after_any;
-            name = ++any_end;
-        } else {
-            return false;
-        }
-    }
-    return glob == glob_count;
-}
-
-static const char *glob_fault(const char *glob)
-{
-    if (!*glob || g_str_equal(glob, ".") || g_str_equal(glob, ".."))
-        return "has a part that is empty, \".\" or \"..\"";
-    while (*glob) {
-        if (g_str_equal(glob, "\\"))
-            return "has a backslash with nothing to escape";
-        if (*glob != '[') {
-            take_escaped(&glob);
-            continue;
-        }
-        const char *set = glob;
-        take_set(&glob, 0);
-        if (!glob)
-            return "has a \"[\" that is not closed";
-        if (g_strstr_len(set + 1, glob - set - 1, "[:"))
-            return "has a named character class, where a range such as [0-9] is needed";
-    }
-    return NULL;
-}
-
-/* A name alone says nothing of its type, so a trailing slash is dropped. */
-static GStrv split_pattern(const char *pattern)
-{
-    g_autofree char *bare = g_strndup(pattern, strlen(pattern) - g_str_has_suffix(pattern, "/"));
-    g_autofree char *rooted = g_strconcat(strchr(bare, '/') ? "" : ANY_FOLDERS "/", bare, NULL);
-    return g_strsplit(rooted + (rooted[0] == '/'), "/", -1);
-}
-
 bool path_pattern_check(const char *pattern, GError **error)
 {
     const char *fault = pattern[0] == '!' ? "starts with \"!\", which is not supported" : NULL;
     if (!pattern[strspn(pattern, "/")])
         fault = "names nothing";
-    g_auto(GStrv) globs = split_pattern(pattern);
+    g_auto(GStrv) globs = glob_split_pattern(pattern);
     for (char **glob = globs; *glob && !fault; glob++)
         fault = glob_fault(*glob);
     return !fault || fail(error, "the path pattern \"%s\" %s", pattern, fault);
@@ -195,11 +84,11 @@ static char plain_byte(char byte)
 static void add_checked(PathRules *rules, PathRuleKind kind, const char *pattern)
 {
     Rule *rule = g_new(Rule, 1);
-    *rule = (Rule){kind, g_strdup(pattern), split_pattern(pattern), 0, 0, 0, g_strdup(rules->origin)};
+    *rule = (Rule){kind, g_strdup(pattern), glob_split_pattern(pattern), 0, 0, 0, g_strdup(rules->origin)};
     for (; rule->globs[rule->length]; rule->length++) {
         g_autofree char *glob = rule->globs[rule->length];
         /* Whatever matches a folder matches its content, so a final "**" needs only one level. */
-        bool final_any = !rule->globs[rule->length + 1] && g_str_equal(glob, ANY_FOLDERS);
+        bool final_any = !rule->globs[rule->length + 1] && g_str_equal(glob, GLOB_ANY_FOLDERS);
         const char *meant = final_any ? "*" : glob;
         rule->globs[rule->length] = kind == PATH_RULE_SHOW ? g_strdup(meant) : path_name_fold(meant);
     }
@@ -320,13 +209,14 @@ static void match_at_depth(const GPtrArray *candidates, char **exact, char **fol
         const Rule *rule = candidates->pdata[i];
         if ((rule->first && rule->first != name[0]) || (rule->last && rule->last != last))
             continue;
-        if (!levels_match(rule->globs, rule->length, rule->kind == PATH_RULE_SHOW ? exact : folded, depth))
+        if (!glob_levels_match(rule->globs, rule->length, rule->kind == PATH_RULE_SHOW ? exact : folded,
+                               depth))
             continue;
         if (depth < matches->depth[rule->kind]) {
             matches->depth[rule->kind] = depth;
             matches->rule[rule->kind] = rule;
         }
-        if (rule->kind == PATH_RULE_PROTECT && !g_str_equal(rule->globs[0], ANY_FOLDERS))
+        if (rule->kind == PATH_RULE_PROTECT && !g_str_equal(rule->globs[0], GLOB_ANY_FOLDERS))
             matches->protected_in_place = true;
     }
 }
@@ -436,8 +326,8 @@ bool path_rules_leads_to_special(const PathRules *rules, const char *path)
         if (rule->kind == PATH_RULE_SHOW || rule->kind == PATH_RULE_VENDOR)
             continue;
         for (guint count = 1; count < rule->length; count++)
-            if (!g_str_equal(rule->globs[count - 1], ANY_FOLDERS) &&
-                levels_match(rule->globs, count, names, depth))
+            if (!g_str_equal(rule->globs[count - 1], GLOB_ANY_FOLDERS) &&
+                glob_levels_match(rule->globs, count, names, depth))
                 return true;
     }
     return false;

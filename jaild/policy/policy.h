@@ -23,6 +23,12 @@ typedef enum {
     UNKNOWN_HOSTS_DENY,
 } UnknownHosts;
 
+typedef enum {
+    DELETES_ALWAYS_ASK,
+    DELETES_ASK,
+    DELETES_ALLOW,
+} DeleteMode;
+
 typedef struct NetworkRules NetworkRules;
 
 typedef enum {
@@ -77,6 +83,9 @@ typedef struct {
     Accelerator accelerator;
     GateMode gate_mode;
     guint64 gate_timeout_seconds;
+    DeleteMode delete_mode;
+    guint64 journal_bytes;
+    guint64 journal_seconds;
     GStrv environment;  /* NAME=VALUE, from [env] */
     PathRules *paths;   /* the shipped rules, then [files] */
     GPtrArray *notices; /* sentences for the user: what was capped, what waits for `jailctl trust` */

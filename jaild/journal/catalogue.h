@@ -1,0 +1,37 @@
+/* The journals in the state folder: one folder for each jail, which outlives it. */
+#pragma once
+
+#include "common/project.h"
+#include "jaild/journal/writer.h"
+
+#define JOURNAL_FORMAT 1
+
+typedef struct {
+    char *path;
+    char *id;   /* the name of its folder, which is that of the jail's: NAME.XXXXXX */
+    char *name; /* the jail's */
+    Project project;
+    gint64 started; /* microseconds since the epoch */
+} Journal;
+
+/* Makes an empty one. */
+Journal *journal_create(const char *id, const char *name, const Project *project, GError **error);
+
+/* Fails for a format that this version cannot read. */
+Journal *journal_open(const char *id, GError **error);
+
+/* All that can be opened, oldest first. */
+GPtrArray *journal_list(void);
+
+/* The one with this id, or else the latest of a jail with this name. With no name, the latest of the worktree
+ * that `folder` is in. */
+Journal *journal_find(const char *name, const char *folder, GError **error);
+
+void journal_free(Journal *journal);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Journal, journal_free)
+
+/* Whether its jail is running, or waits to be cleared away after a crash. */
+bool journal_is_in_use(const Journal *journal);
+
+/* As record_read_all(). */
+bool journal_read(const Journal *journal, gint64 *offset, RecordVisitor visit, gpointer data, GError **error);
