@@ -1,6 +1,9 @@
 #include "jaild/journal/catalogue.h"
 
+#include <ftw.h>
+#include <stdio.h>
 #include <string.h>
+#include <sys/file.h>
 
 #include "common/dirs.h"
 #include "common/files.h"
@@ -8,11 +11,14 @@
 
 #define ABOUT "about"
 #define ABOUT_FIELDS "(usx^ay^ay^ay)"
+#define ENDED "ended"
+#define REMAINS_PREFIX ".removed-"
 
 void journal_free(Journal *journal)
 {
     if (!journal)
         return;
+    fd_clear(&journal->lock);
     g_free(journal->path);
     g_free(journal->id);
     g_free(journal->name);
@@ -36,12 +42,28 @@ Journal *journal_create(const char *id, const char *name, const Project *project
                : NULL;
 }
 
-Journal *journal_open(const char *id, GError **error)
+char *journal_file(const Journal *journal, const char *name)
+{
+    return g_build_filename(journal->path, name, NULL);
+}
+
+/* A filesystem that has no locks gives no claim either, so nothing is removed from under a reader there. */
+static bool hold(Journal *journal, int operation)
+{
+    if (journal->lock < 0)
+        journal->lock = open(journal->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return TEMP_FAILURE_RETRY(flock(journal->lock, operation)) == 0;
+}
+
+static Journal *load(const char *id, bool holds, GError **error)
 {
     g_autoptr(Journal) journal = g_new0(Journal, 1);
+    journal->lock = -1;
     journal->id = g_strdup(id);
     journal->path = dirs_state("journals", id, NULL);
-    g_autofree char *path = g_build_filename(journal->path, ABOUT, NULL);
+    if (holds)
+        hold(journal, LOCK_SH);
+    g_autofree char *path = journal_file(journal, ABOUT);
     g_autofree char *text = NULL;
     if (!g_file_get_contents(path, &text, NULL, error))
         return NULL;
@@ -60,6 +82,11 @@ Journal *journal_open(const char *id, GError **error)
     return g_steal_pointer(&journal);
 }
 
+Journal *journal_open(const char *id, GError **error)
+{
+    return load(id, true, error);
+}
+
 static int compare_starts(gconstpointer first, gconstpointer second)
 {
     const Journal *a = *(Journal *const *)first, *b = *(Journal *const *)second;
@@ -72,7 +99,7 @@ GPtrArray *journal_list(void)
     g_autofree char *parent = dirs_state("journals", NULL);
     g_autoptr(GDir) entries = g_dir_open(parent, 0, NULL);
     for (const char *id; entries && (id = g_dir_read_name(entries));) {
-        Journal *journal = journal_open(id, NULL);
+        Journal *journal = id[0] == '.' ? NULL : load(id, false, NULL);
         if (journal)
             g_ptr_array_add(journals, journal);
     }
@@ -90,7 +117,7 @@ Journal *journal_find(const char *name, const char *folder, GError **error)
         const Journal *journal = journals->pdata[i];
         if (name ? g_str_equal(name, journal->name) || g_str_equal(name, journal->id)
                  : g_str_equal(project->worktree, journal->project.worktree))
-            return g_ptr_array_steal_index(journals, i);
+            return journal_open(journal->id, error);
     }
     g_autofree char *shown = text_visible(name ? name : project->worktree);
     fail(error, "there is no journal of a jail %s %s; `jailctl ls --all` lists those that are kept",
@@ -101,11 +128,58 @@ Journal *journal_find(const char *name, const char *folder, GError **error)
 bool journal_is_in_use(const Journal *journal)
 {
     g_autofree char *folder = dirs_state("jails", journal->id, NULL);
-    return access(folder, F_OK) == 0;
+    return access(folder, F_OK) == 0 && !journal_is_marked_ended(journal);
+}
+
+void journal_mark_ended(const Journal *journal)
+{
+    files_write(journal->path, ENDED, "", 0, 0600, NULL);
+}
+
+bool journal_is_marked_ended(const Journal *journal)
+{
+    g_autofree char *mark = journal_file(journal, ENDED);
+    return access(mark, F_OK) == 0;
+}
+
+bool journal_claim(Journal *journal)
+{
+    /* Whoever had it last may have removed it. */
+    return hold(journal, LOCK_EX | LOCK_NB) && access(journal->path, F_OK) == 0;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
+{
+    return remove(path) == 0 || errno == ENOENT ? 0 : -1;
+}
+
+static bool remove_tree(const char *path)
+{
+    return nftw(path, remove_entry, 8, FTW_DEPTH | FTW_PHYS) == 0 || errno == ENOENT;
+}
+
+/* The rename comes first, so that nobody finds half a journal. */
+bool journal_remove(const Journal *journal, GError **error)
+{
+    g_autofree char *name = g_strconcat(REMAINS_PREFIX, journal->id, NULL);
+    g_autofree char *remains = dirs_state("journals", name, NULL);
+    return (rename(journal->path, remains) == 0 && remove_tree(remains)) ||
+           fail_errno(error, "cannot delete the journal %s", journal->path);
+}
+
+void journal_remove_remains(void)
+{
+    g_autofree char *parent = dirs_state("journals", NULL);
+    g_autoptr(GDir) entries = g_dir_open(parent, 0, NULL);
+    for (const char *name; entries && (name = g_dir_read_name(entries));) {
+        g_autofree char *path = g_build_filename(parent, name, NULL);
+        if (g_str_has_prefix(name, REMAINS_PREFIX))
+            remove_tree(path);
+    }
 }
 
 bool journal_read(const Journal *journal, gint64 *offset, RecordVisitor visit, gpointer data, GError **error)
 {
-    g_autofree char *log = g_build_filename(journal->path, JOURNAL_LOG, NULL);
+    g_autofree char *log = journal_file(journal, JOURNAL_LOG);
     return record_read_all(log, offset, visit, data, error);
 }
