@@ -103,6 +103,34 @@ bool audit_query(const char *path, const AuditFilter *filter, gint64 *position, 
     return true;
 }
 
+gint64 audit_query_end(const char *path)
+{
+    g_autoptr(sqlite3) db = NULL;
+    gint64 id = 0;
+    return database_open_to_read(path, &db, NULL) && db && find_last_id(db, &id, NULL) ? id : 0;
+}
+
+bool audit_query_decisions(const char *path, const char *jail, gint64 after, AuditVisitor visit,
+                           gpointer data, GError **error)
+{
+    g_autoptr(sqlite3) db = NULL;
+    if (!database_open_to_read(path, &db, error))
+        return false;
+    if (!db)
+        return true;
+    g_autoptr(sqlite3_stmt) rows = database_prepare(
+        db,
+        "SELECT " COLUMNS ", NULL FROM events INDEXED BY by_jail WHERE id > ?1 AND jail = :jail AND "
+        "(request = id OR decision = 'refused' OR (request > ?1 AND decision IS NOT NULL)) ORDER BY id",
+        error);
+    if (!rows)
+        return false;
+    sqlite3_bind_int64(rows, 1, after);
+    database_bind_visible(rows, ":jail", jail);
+    gint64 count = 0;
+    return visit_rows(rows, visit, data, &count, error);
+}
+
 bool audit_query_request(const char *path, gint64 id, AuditVisitor visit, gpointer data, GError **error)
 {
     g_autoptr(sqlite3) db = NULL;

@@ -24,5 +24,12 @@ typedef struct {
 bool audit_query(const char *path, const AuditFilter *filter, gint64 *position, AuditVisitor visit,
                  gpointer data, GError **error);
 
+/* The id of the last row, or 0. */
+gint64 audit_query_end(const char *path);
+
+/* Visits the rows of `jail` after the row `after` that open or decide a request, or record a refusal. */
+bool audit_query_decisions(const char *path, const char *jail, gint64 after, AuditVisitor visit,
+                           gpointer data, GError **error);
+
 /* Visits row `id` and every other row of its request, oldest first. Fails if there is no such row. */
 bool audit_query_request(const char *path, gint64 id, AuditVisitor visit, gpointer data, GError **error);

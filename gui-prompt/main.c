@@ -1,5 +1,8 @@
 /* jail-prompt: shows one request as a desktop notification, and prints "approve SCOPE", "deny" or
- * "dismissed". It holds no power. At the end of its input it takes the notification down. */
+ * "dismissed". It holds no power. At the end of its input it takes the notification down.
+ *
+ * A notice asks nothing, and has one button or none. With one it prints "pressed" or "dismissed"; with none
+ * it exits at once, and the notification stays for as long as the server likes. */
 #include <glib-unix.h>
 #include <libnotify/notify.h>
 #include <stdio.h>
@@ -34,6 +37,11 @@ static void on_approve(NotifyNotification *notification, char *action, gpointer 
 static void on_deny(NotifyNotification *notification, char *action, gpointer data)
 {
     finish(data, "deny");
+}
+
+static void on_pressed(NotifyNotification *notification, char *action, gpointer data)
+{
+    finish(data, "pressed");
 }
 
 static gboolean on_dismissed(gpointer data)
@@ -85,6 +93,11 @@ static void add_buttons(Asking *asking)
     }
 }
 
+static bool stands_alone(GVariant *request)
+{
+    return wording_is_notice(request) && !wording_field(request, "button")[0];
+}
+
 static bool show(Asking *asking, GError **error)
 {
     gboolean destructive = FALSE;
@@ -93,12 +106,17 @@ static bool show(Asking *asking, GError **error)
     g_autofree char *title = wording_title(asking->request);
     g_autofree char *body = wording_body(asking->request, server_can("body-markup"), has_buttons);
 
-    asking->notification =
-        notify_notification_new(title, body, destructive ? "dialog-warning" : "security-high");
+    bool is_notice = wording_is_notice(asking->request);
+    const char *icon = destructive ? "dialog-warning" : is_notice ? "user-trash" : "security-high";
+    asking->notification = notify_notification_new(title, body, icon);
+    if (stands_alone(asking->request))
+        return notify_notification_show(asking->notification, error);
     notify_notification_set_timeout(asking->notification, NOTIFY_EXPIRES_NEVER);
     notify_notification_set_urgency(asking->notification,
                                     destructive ? NOTIFY_URGENCY_CRITICAL : NOTIFY_URGENCY_NORMAL);
-    if (has_buttons)
+    if (has_buttons && is_notice)
+        add_button(asking, "press", wording_field(asking->request, "button"), on_pressed);
+    else if (has_buttons)
         add_buttons(asking);
     g_signal_connect(asking->notification, "closed", G_CALLBACK(on_closed), asking);
     return notify_notification_show(asking->notification, error);
@@ -130,6 +148,8 @@ int main(int argc, char **argv)
         g_printerr("jail-prompt: cannot show a notification: %s\n", error ? error->message : "no server");
         return EXIT_FAILURE;
     }
+    if (stands_alone(request))
+        return EXIT_SUCCESS;
     g_unix_fd_add(STDIN_FILENO, G_IO_IN, on_input_ended, &asking);
     g_main_loop_run(loop);
     puts(asking.answer);

@@ -19,20 +19,15 @@ char *wording_title(GVariant *request)
     return text_visible(title);
 }
 
-char *wording_body(GVariant *request, bool server_reads_markup, bool server_has_buttons)
+bool wording_is_notice(GVariant *request)
+{
+    return g_variant_lookup(request, "button", "&s", NULL);
+}
+
+static void add_ways_to_answer(GString *body, GVariant *request, bool server_has_buttons)
 {
     gint64 id = 0;
     g_variant_lookup(request, "id", "x", &id);
-    g_auto(GStrv) lines = g_strsplit(wording_field(request, "detail"), "\n", -1);
-    guint count = g_strv_length(lines);
-
-    g_autoptr(GString) body = g_string_new(NULL);
-    for (guint i = 0; i < MIN(count, DETAIL_LINES); i++) {
-        g_autofree char *line = text_visible_short(lines[i], LINE_CHARACTERS);
-        g_string_append_printf(body, "%s\n", line);
-    }
-    if (count > DETAIL_LINES)
-        g_string_append_printf(body, "… %u more lines: jailctl pending\n", count - DETAIL_LINES);
     g_autoptr(GVariant) choices = g_variant_lookup_value(request, "choices", NULL);
     for (size_t i = 0; choices && i < g_variant_n_children(choices); i++) {
         g_autoptr(GVariant) choice = g_variant_get_child_value(choices, i);
@@ -44,6 +39,24 @@ char *wording_body(GVariant *request, bool server_reads_markup, bool server_has_
     g_string_append_printf(body,
                            "%s: jailctl approve %" G_GINT64_FORMAT ", or jailctl deny %" G_GINT64_FORMAT,
                            server_has_buttons ? "Or in a terminal" : "Answer in a terminal", id, id);
+}
+
+char *wording_body(GVariant *request, bool server_reads_markup, bool server_has_buttons)
+{
+    g_auto(GStrv) lines = g_strsplit(wording_field(request, "detail"), "\n", -1);
+    guint count = g_strv_length(lines);
+    bool is_notice = wording_is_notice(request);
+
+    g_autoptr(GString) body = g_string_new(NULL);
+    for (guint i = 0; i < MIN(count, DETAIL_LINES); i++) {
+        g_autofree char *line = text_visible_short(lines[i], LINE_CHARACTERS);
+        g_string_append_printf(body, "%s%s", line, is_notice && i + 1 == count ? "" : "\n");
+    }
+    if (count > DETAIL_LINES)
+        g_string_append_printf(body, "… %u more lines%s", count - DETAIL_LINES,
+                               is_notice ? "" : ": jailctl pending\n");
+    if (!is_notice)
+        add_ways_to_answer(body, request, server_has_buttons);
     if (!server_reads_markup)
         return g_strdup(body->str);
     /* Not g_markup_escape_text: several servers show its &apos; and &quot; as they are. */

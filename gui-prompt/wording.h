@@ -1,10 +1,12 @@
-/* The text of a notification, from a request as the gate lists it (a{sv}). */
+/* The text of a notification, from a request as the gate lists it or from a notice (a{sv}). */
 #pragma once
 
 #include "common/base.h"
 
 /* A string of a request or of one of its choices; "" if there is none. */
 const char *wording_field(GVariant *request, const char *name);
+
+bool wording_is_notice(GVariant *request);
 
 /* Plain text: notification servers never read markup in a title. */
 char *wording_title(GVariant *request);

@@ -71,6 +71,8 @@ PromptAnswer prompt_finish(Prompt *prompt)
         answer.kind = PROMPT_APPROVE;
     else if (strcmp(line, "deny\n") == 0)
         answer.kind = PROMPT_DENY;
+    else if (strcmp(line, "pressed\n") == 0)
+        answer.kind = PROMPT_PRESSED;
     else if (strcmp(line, "dismissed\n") == 0)
         answer.kind = PROMPT_DISMISSED;
     return answer;

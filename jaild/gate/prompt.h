@@ -10,6 +10,7 @@ typedef enum {
     PROMPT_DISMISSED,
     PROMPT_DENY,
     PROMPT_APPROVE,
+    PROMPT_PRESSED, /* the button of a notice */
 } PromptAnswerKind;
 
 typedef struct {
@@ -17,7 +18,8 @@ typedef struct {
     char scope[16]; /* of an approval */
 } PromptAnswer;
 
-/* `request` is an a{sv} as the gate lists it. NULL if the program cannot be started. */
+/* `request` is an a{sv} as the gate lists it, or a notice: "jail", "summary", "detail", and "button" with a
+ * label, or with "" for none. NULL if the program cannot be started. */
 Prompt *prompt_show(GVariant *request, const char *const *environment);
 
 /* Becomes readable when there is an answer. */
