@@ -34,7 +34,7 @@ DATA := $(patsubst data/%,$(SHARE)/%,$(shell find data -type f)) \
 	$(patsubst guest/%,$(SHARE)/%,$(wildcard guest/debian/*))
 GUEST_TOOLS := $(patsubst guest/tools/%,$(LIBEXEC)/guest/%,$(wildcard guest/tools/*))
 
-.PHONY: all test unit e2e bench lint format clean
+.PHONY: all image test-tools test unit e2e bench lint format clean
 .SECONDARY:
 .DELETE_ON_ERROR:
 all: $(DATA) $(GUEST_TOOLS)
@@ -89,12 +89,19 @@ $(SHARE)/%: guest/%
 $(LIBEXEC)/guest/%: guest/tools/%
 	$(copy)
 
+image: all
+	$(BUILD)/bin/jailctl image build --if-missing
+
+test-tools:
+	scripts/fetch-test-tools
+	scripts/fetch-agents
+
 test: unit e2e
 
 unit: $(UNIT_TESTS)
 	@status=0; for test in $^; do G_SLICE=always-malloc $$test || status=1; done; exit $$status
 
-e2e: all | unit
+e2e: image test-tools | unit
 	PYTHON=$(PYTHON) tests/e2e/run $(BUILD) $(E2E)
 
 bench: all
