@@ -4,6 +4,10 @@ import pytest
 
 from harness import Developer
 
+# A file runs on one worker. These start first, so that no worker is left alone with one at the end.
+LONGEST_FILES = ["test_clients_services", "test_agents", "test_life_cycle", "test_git_home", "test_clients_packages",
+                 "test_agents_install", "test_git_layouts", "test_push"]
+
 
 @pytest.fixture(scope="session")
 def cache(tmp_path_factory):
@@ -37,6 +41,12 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "slow: skipped without --slow")
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    places = {name: place for place, name in enumerate(LONGEST_FILES)}
+    items.sort(key=lambda item: places.get(item.path.stem, len(places)))
 
 
 @pytest.hookimpl(tryfirst=True)

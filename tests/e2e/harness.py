@@ -1,5 +1,4 @@
 """A developer with a home folder of their own, who types real commands."""
-import contextlib
 import dataclasses
 import json
 import os
@@ -17,10 +16,12 @@ PATIENCE = 180
 
 def wait_for(condition, what):
     """Returns the first true value. The deadline only turns a hang into a failure."""
-    deadline = time.monotonic() + PATIENCE
+    start = time.monotonic()
     while not (value := condition()):
-        assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.05)
+        waited = time.monotonic() - start
+        assert waited < PATIENCE, f"gave up waiting for {what}"
+        # A look often starts a program, which takes the CPU from what is waited for.
+        time.sleep(min(0.05 + waited / 10, 0.5))
     return value
 
 
@@ -161,9 +162,7 @@ class Developer:
                 if pending := {request["id"]: request for request in self.listing("pending")}:
                     prompts.update(pending)
                     self.jailctl(*answer[:1] or ["deny"], str(min(pending)), *answer[1:])
-                with contextlib.suppress(subprocess.TimeoutExpired):
-                    client.wait(0.3)
-                return client.returncode is not None
+                return client.poll() is not None
             wait_for(has_ended, script)
             output.seek(0)
             outcome = Outcome(client.returncode, output.read(), list(prompts.values()))
