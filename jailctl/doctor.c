@@ -1,4 +1,5 @@
 #include <gio/gio.h>
+#include <glob.h>
 #include <gnutls/x509.h>
 #include <stdio.h>
 #include <string.h>
@@ -10,31 +11,53 @@
 #include "common/text.h"
 #include "jailctl/cli.h"
 #include "jailctl/commands.h"
+#include "jailctl/doctor-packages.h"
+#include "jailctl/image-store.h"
 #include "jaild/policy/policy.h"
 #include "jaild/sandbox/process.h"
 #include "jaild/secrets/secret.h"
 #include "jaild/vm/kvm.h"
 
+#ifndef LIBVIRT_LIBDIR
+#define LIBVIRT_LIBDIR "/usr/lib/x86_64-linux-gnu"
+#endif
+
 /* Each check returns what it found, or NULL and an error that holds the fix. */
+
+static char *lacks(GError **error, const char *fault, const char *const *pieces)
+{
+    g_autofree char *advice = packages_advice(pieces);
+    fail(error, "%s: %s", fault, advice);
+    return NULL;
+}
+
+static void add_missing(GStrvBuilder *missing, const char *const *programs)
+{
+    for (size_t i = 0; programs[i]; i++) {
+        g_autofree char *path = host_tools_find(programs[i], NULL);
+        if (!path)
+            g_strv_builder_add(missing, programs[i]);
+    }
+}
+
+static bool has_all(GStrvBuilder *missing, const char *who, GError **error)
+{
+    g_auto(GStrv) pieces = g_strv_builder_end(missing);
+    g_autofree char *list = g_strjoinv(", ", pieces);
+    g_autofree char *fault = g_strdup_printf("%s needs %s", who, list);
+    if (pieces[0])
+        lacks(error, fault, (const char *const *)pieces);
+    return !pieces[0];
+}
 
 static char *check_programs(GError **error)
 {
-    static const char *const needed[][2] = {{"qemu-system-x86_64", "qemu-system-x86"},
-                                            {"bwrap", "bubblewrap"},
-                                            {"git", "git"},
-                                            {"mkfs.ext4", "e2fsprogs"},
-                                            {"virtiofsd", "virtiofsd (on Debian 12, qemu-system-common)"}};
-    g_autoptr(GString) missing = g_string_new(NULL);
-    for (size_t i = 0; i < G_N_ELEMENTS(needed); i++) {
-        g_autofree char *path = host_tools_find(needed[i][0], NULL);
-        if (!path)
-            g_string_append_printf(missing, "%s%s is missing: install the package %s",
-                                   missing->len ? "; " : "", needed[i][0], needed[i][1]);
-    }
-    if (missing->len == 0)
-        return g_strdup("QEMU, virtiofsd, bubblewrap, git and mkfs.ext4 are installed");
-    fail(error, "%s", missing->str);
-    return NULL;
+    g_autoptr(GStrvBuilder) missing = g_strv_builder_new();
+    add_missing(missing,
+                (const char *[]){"qemu-system-x86_64", "virtiofsd", "bwrap", "git", "mkfs.ext4", NULL});
+    return has_all(missing, "a jail", error)
+               ? g_strdup("QEMU, virtiofsd, bubblewrap, git and mkfs.ext4 are installed")
+               : NULL;
 }
 
 static bool setting_is(const char *path, const char *value)
@@ -43,46 +66,59 @@ static bool setting_is(const char *path, const char *value)
     return g_file_get_contents(path, &content, NULL, NULL) && strcmp(g_strchomp(content), value) == 0;
 }
 
-static const char *namespace_advice(void)
+static char *apparmor_advice(void)
 {
-    if (setting_is("/proc/sys/kernel/apparmor_restrict_unprivileged_userns", "1"))
-        return "AppArmor blocks unprivileged user namespaces; allow them with `sudo sysctl "
-               "kernel.apparmor_restrict_unprivileged_userns=0`, or with an AppArmor profile for bwrap that "
-               "grants "
-               "`userns`";
-    if (setting_is("/proc/sys/kernel/unprivileged_userns_clone", "0"))
-        return "unprivileged user namespaces are off; run `sudo sysctl kernel.unprivileged_userns_clone=1`";
-    if (setting_is("/proc/sys/user/max_user_namespaces", "0"))
-        return "user namespaces are off; run `sudo sysctl user.max_user_namespaces=16384`";
-    return "the workers need unprivileged user namespaces, which a container usually forbids";
+    g_autofree char *profile = dirs_data("apparmor-profile");
+    g_autofree char *quoted = g_shell_quote(profile);
+    return access(profile, R_OK) != 0
+               ? g_strdup(
+                     "AppArmor blocks user namespaces; install agent-jail (`make deb`, or `make install`) to "
+                     "get its profile, or run `sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`")
+               : g_strdup_printf(
+                     "AppArmor blocks user namespaces; run `sudo install -m 644 %s "
+                     "/etc/apparmor.d/agent-jail && sudo apparmor_parser -r /etc/apparmor.d/agent-jail`",
+                     quoted);
 }
 
+static char *namespace_advice(void)
+{
+    if (setting_is("/proc/sys/kernel/unprivileged_userns_clone", "0"))
+        return g_strdup(
+            "unprivileged user namespaces are off; run `sudo sysctl kernel.unprivileged_userns_clone=1`");
+    if (setting_is("/proc/sys/user/max_user_namespaces", "0"))
+        return g_strdup("user namespaces are off; run `sudo sysctl user.max_user_namespaces=16384`");
+    if (setting_is("/proc/sys/kernel/apparmor_restrict_unprivileged_userns", "1"))
+        return apparmor_advice();
+    return g_strdup("the workers need unprivileged user namespaces, which a container usually forbids");
+}
+
+/* jail-share makes a mount namespace inside its sandbox, which Ubuntu's own profile for bubblewrap forbids.
+ */
 static char *check_sandbox(GError **error)
 {
-    g_autoptr(Sandbox) sandbox = sandbox_new(error);
-    g_autofree char *program = sandbox ? host_tools_find("true", error) : NULL;
-    const char *argv[] = {program, NULL};
+    g_autoptr(Sandbox) sandbox = sandbox_new(NULL);
+    if (!sandbox)
+        return lacks(error, "not checked without bubblewrap", (const char *[]){"bwrap", NULL});
+    g_autofree char *program = host_tools_find("true", error);
+    g_autofree char *unshare = host_tools_find("unshare", NULL);
+    sandbox_add_options(sandbox, "--cap-add", "ALL", NULL);
+    const char *argv[] = {unshare, "--mount", program, NULL};
     g_autoptr(ProcessResult) result =
-        program ? process_run(&(ProcessSpec){argv, .sandbox = sandbox},
+        program ? process_run(&(ProcessSpec){unshare ? argv : argv + 2, .sandbox = sandbox},
                               &(ProcessBounds){.timeout_seconds = 30, 1 << 20}, error)
                 : NULL;
-    if (result && result->status != 0)
-        fail(error, "%s (%s). No jail starts without its sandbox", namespace_advice(),
-             g_strstrip(result->errors->str));
-    return result && result->status == 0 ? g_strdup("user namespaces and seccomp work") : NULL;
+    if (!result || result->status == 0)
+        return result ? g_strdup("user namespaces and seccomp work") : NULL;
+    g_autofree char *advice = namespace_advice();
+    fail(error, "%s (%s). No jail starts without its sandbox", advice, g_strstrip(result->errors->str));
+    return NULL;
 }
 
 static char *check_libvirt(GError **error)
 {
-    static const char *const folders[] = {"/usr/lib/x86_64-linux-gnu", "/usr/lib64", "/usr/lib"};
-    for (size_t i = 0; i < G_N_ELEMENTS(folders); i++) {
-        g_autofree char *driver =
-            g_build_filename(folders[i], "libvirt", "connection-driver", "libvirt_driver_qemu.so", NULL);
-        if (access(driver, R_OK) == 0)
-            return g_strdup("the QEMU driver is installed");
-    }
-    fail(error, "its QEMU driver is missing: install the package libvirt-daemon-driver-qemu");
-    return NULL;
+    return access(LIBVIRT_LIBDIR "/libvirt/connection-driver/libvirt_driver_qemu.so", R_OK) == 0
+               ? g_strdup("the QEMU driver is installed")
+               : lacks(error, "its QEMU driver is missing", (const char *[]){"libvirt", NULL});
 }
 
 static char *check_fuse(GError **error)
@@ -155,9 +191,8 @@ static char *check_authorities(GError **error)
     }
     if (count > 0)
         return g_strdup_printf("this computer trusts %d certificate authorities", count);
-    fail(error, "this computer trusts no certificate authority, so jails reach no HTTPS host: install the "
-                "package ca-certificates");
-    return NULL;
+    return lacks(error, "this computer trusts no certificate authority, so jails reach no HTTPS host",
+                 (const char *[]){"authorities", NULL});
 }
 
 static char *check_image(GError **error)
@@ -167,21 +202,36 @@ static char *check_image(GError **error)
     return image ? g_strdup_printf("%s, in %s", image->system, image->folder) : NULL;
 }
 
+static char *check_image_age(GError **error)
+{
+    g_autoptr(Policy) policy = load_policy(NULL);
+    const char *name = policy ? policy->image : IMAGE_DEFAULT;
+    gint64 days = image_store_age(name);
+    if (days < IMAGE_STALE_DAYS)
+        return g_strdup("the image is not known to be stale");
+    fail(error, "the image %s is stale: it lacks %" G_GINT64_FORMAT " days of security updates%s", name, days,
+         strcmp(name, IMAGE_DEFAULT) == 0 ? "; run `jailctl image build`" : "");
+    return NULL;
+}
+
 static char *check_image_builder(GError **error)
 {
-    g_autofree char *mmdebstrap = host_tools_find("mmdebstrap", NULL);
-    g_autofree char *mapper = host_tools_find("newuidmap", NULL);
+    g_autoptr(GStrvBuilder) missing = g_strv_builder_new();
+    add_missing(missing, (const char *[]){"mmdebstrap", getuid() != 0 ? "newuidmap" : NULL, NULL});
+    glob_t keys = {0};
+    if (glob("/usr/share/keyrings/debian-archive-*", 0, NULL, &keys) != 0)
+        g_strv_builder_add(missing, "debian-keys");
+    globfree(&keys);
+    if (!has_all(missing, "`jailctl image build`", error))
+        return NULL;
+
     g_autofree char *ranges = NULL;
     g_autofree char *pattern = g_strdup_printf("^(\\Q%s\\E|%u):", g_get_user_name(), getuid());
     g_file_get_contents("/etc/subuid", &ranges, NULL, NULL);
-    if (!mmdebstrap || (getuid() != 0 && !mapper))
-        fail(error, "`jailctl image build` needs the packages mmdebstrap and uidmap");
-    else if (getuid() != 0 && !g_regex_match_simple(pattern, ranges ? ranges : "", G_REGEX_MULTILINE, 0))
-        fail(error,
-             "`jailctl image build` needs a range for you in /etc/subuid and /etc/subgid: see usermod's "
-             "--add-subuids and --add-subgids");
-    else
+    if (getuid() == 0 || g_regex_match_simple(pattern, ranges ? ranges : "", G_REGEX_MULTILINE, 0))
         return g_strdup("mmdebstrap can run");
+    fail(error, "`jailctl image build` needs a range for you in /etc/subuid and /etc/subgid: see usermod's "
+                "--add-subuids and --add-subgids");
     return NULL;
 }
 
@@ -209,12 +259,12 @@ static const struct {
     char *(*check)(GError **error);
     bool is_needed;
 } checks[] = {
-    {"programs", check_programs, true},      {"libvirt", check_libvirt, true},
-    {"sandbox", check_sandbox, true},        {"fuse", check_fuse, true},
-    {"settings", check_settings, true},      {"image", check_image, true},
-    {"builder", check_image_builder, false}, {"kvm", check_kvm, false},
-    {"desktop", check_notifications, false}, {"tls", check_authorities, false},
-    {"secrets", check_secrets, false},
+    {"programs", check_programs, true},  {"libvirt", check_libvirt, true},
+    {"sandbox", check_sandbox, true},    {"fuse", check_fuse, true},
+    {"settings", check_settings, true},  {"image", check_image, true},
+    {"updates", check_image_age, false}, {"builder", check_image_builder, false},
+    {"kvm", check_kvm, false},           {"desktop", check_notifications, false},
+    {"tls", check_authorities, false},   {"secrets", check_secrets, false},
 };
 
 int command_doctor(int argc, char **argv)

@@ -9,17 +9,13 @@
 #include "common/image.h"
 #include "jailctl/cli.h"
 #include "jailctl/commands.h"
+#include "jailctl/image-store.h"
+#include "jailctl/table.h"
 
-/* An image is flat. */
-static void delete_image(const char *path)
-{
-    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
-    for (const char *name; folder && (name = g_dir_read_name(folder));) {
-        g_autofree char *file = g_build_filename(path, name, NULL);
-        unlink(file);
-    }
-    rmdir(path);
-}
+typedef struct {
+    char *mirror;
+    gboolean if_missing, if_stale, as_json;
+} Options;
 
 static void outlast_signal(int number)
 {
@@ -44,52 +40,96 @@ static bool run_recipe(const char *output, const char *mirror, GError **error)
                         "what a build needs"));
 }
 
+static bool is_called_for(const Options *options)
+{
+    g_autoptr(Image) existing = image_open(IMAGE_DEFAULT, NULL);
+    return (!options->if_missing && !options->if_stale) || (options->if_missing && !existing) ||
+           (options->if_stale && image_store_age(IMAGE_DEFAULT) >= IMAGE_STALE_DAYS);
+}
+
 /* Built aside and swapped in whole, so that a failure leaves the old image and a jail never sees half of one.
  */
-static bool build(const char *mirror, bool only_if_missing, GError **error)
+static bool build(const Options *options, GError **error)
 {
+    if (!is_called_for(options))
+        return true;
+    autofd int lock = image_store_lock(LOCK_EX, error);
+    if (lock < 0 || !is_called_for(options))
+        return lock >= 0;
     g_autofree char *place = image_folder(IMAGE_DEFAULT);
     g_autofree char *staging = image_folder(".building");
-    g_autofree char *parent = g_path_get_dirname(place);
-    if (!dirs_make(parent, error))
+    if (!image_store_delete(staging, error) || !run_recipe(staging, options->mirror, error) ||
+        !image_store_replace(IMAGE_DEFAULT, staging, error)) {
+        image_store_delete(staging, NULL);
         return false;
-    autofd int lock = open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (flock(lock, LOCK_EX | LOCK_NB) != 0)
-        cli_say("waiting for another image build to end");
-    if (flock(lock, LOCK_EX) != 0)
-        return fail_errno(error, "cannot lock %s", parent);
-    g_autoptr(Image) existing = only_if_missing ? image_open(IMAGE_DEFAULT, NULL) : NULL;
-    if (existing)
-        return true;
+    }
+    cli_say("the image is ready in %s", place);
+    /* They fit only the image that they were built on. */
+    return image_store_delete_layers(IMAGE_DEFAULT, error);
+}
 
-    delete_image(staging);
-    bool built = run_recipe(staging, mirror, error) &&
-                 (renameat2(AT_FDCWD, staging, AT_FDCWD, place, RENAME_EXCHANGE) == 0 ||
-                  rename(staging, place) == 0 || fail_errno(error, "cannot put the image in %s", place));
-    if (unlink(staging) != 0) /* the old image may have been a link */
-        delete_image(staging);
-    if (built)
-        cli_say("the image is ready in %s", place);
-    return built;
+/* A running jail keeps its files open, and goes on. */
+static bool remove_images(char **names, GError **error)
+{
+    autofd int lock = image_store_lock(LOCK_EX, error);
+    if (lock < 0)
+        return false;
+    for (size_t i = 0; names[i]; i++) {
+        g_autofree char *path = dirs_cache("images", names[i], NULL);
+        struct stat status;
+        if (!names[i][0] || names[i][0] == '.' || strchr(names[i], '/') || lstat(path, &status) != 0)
+            return fail(error, "there is no image \"%s\", so nothing was removed; see `jailctl image ls`",
+                        names[i]);
+    }
+    for (size_t i = 0; names[i]; i++) {
+        g_autofree char *path = dirs_cache("images", names[i], NULL);
+        if (!image_store_delete_layers(names[i], error) || !image_store_delete(path, error))
+            return false;
+    }
+    return true;
+}
+
+static int carry_out(const Options *options, char **words)
+{
+    g_autoptr(GError) error = NULL;
+    bool is_for_build = options->mirror || options->if_missing || options->if_stale;
+    if (strcmp(words[0], "ls") == 0 && !words[1] && !is_for_build) {
+        g_autoptr(JsonArray) rows = image_store_list();
+        return table_print(rows, (const char *[]){"name", "state", "size", "built", "content", NULL},
+                           options->as_json);
+    }
+    if (strcmp(words[0], "rm") == 0 && words[1] && !is_for_build && !options->as_json)
+        return remove_images(words + 1, &error) ? EXIT_SUCCESS : cli_fail(error);
+    if (strcmp(words[0], "build") == 0 && !words[1] && !options->as_json &&
+        (!options->mirror || g_uri_peek_scheme(options->mirror)))
+        return build(options, &error) ? EXIT_SUCCESS : cli_fail(error);
+    cli_say("usage: jailctl image build [--mirror URL] [--if-missing] [--if-stale]\n"
+            "or: jailctl image ls [--json]\n"
+            "or: jailctl image rm IMAGE...");
+    return EXIT_USAGE;
 }
 
 int command_image(int argc, char **argv)
 {
-    g_autofree char *mirror = NULL;
-    gboolean only_if_missing = FALSE;
+    Options given = {NULL};
     const GOptionEntry options[] = {
-        {"mirror", 0, 0, G_OPTION_ARG_STRING, &mirror, "Take the packages from this Debian mirror", "URL"},
-        {"if-missing", 0, 0, G_OPTION_ARG_NONE, &only_if_missing, "Do nothing if there is a usable image",
+        {"mirror", 0, 0, G_OPTION_ARG_STRING, &given.mirror, "Take the packages from this Debian mirror",
+         "URL"},
+        {"if-missing", 0, 0, G_OPTION_ARG_NONE, &given.if_missing, "Build only if there is no usable one",
          NULL},
+        {"if-stale", 0, 0, G_OPTION_ARG_NONE, &given.if_stale,
+         "Build only if the image is " G_STRINGIFY(IMAGE_STALE_DAYS) " days old", NULL},
+        CLI_JSON_OPTION(given.as_json),
         G_OPTION_ENTRY_NULL,
     };
-    if (!cli_parse(&(CliSyntax){"image", "build", "Builds the Debian guest image.", options, 1, 1, false},
-                   &argc, &argv))
-        return EXIT_USAGE;
-    if (strcmp(argv[1], "build") != 0 || (mirror && !g_uri_peek_scheme(mirror))) {
-        cli_say("usage: jailctl image build [--mirror URL] [--if-missing]");
-        return EXIT_USAGE;
-    }
-    g_autoptr(GError) error = NULL;
-    return build(mirror, only_if_missing, &error) ? EXIT_SUCCESS : cli_fail(error);
+    const CliSyntax syntax = {"image",
+                              "build | ls | rm IMAGE...",
+                              "Builds the Debian guest image, lists the images, or deletes some.",
+                              options,
+                              1,
+                              -1,
+                              false};
+    int status = cli_parse(&syntax, &argc, &argv) ? carry_out(&given, argv + 1) : EXIT_USAGE;
+    g_free(given.mirror);
+    return status;
 }
