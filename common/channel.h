@@ -7,12 +7,14 @@
 #define CHANNEL_PORT_NAME "agent-jail"
 #define CHANNEL_SHARE_TAG "jail"
 #define CHANNEL_NAME_MAX 64
+#define CHANNEL_RECEIPT_MAX (16 << 10) /* of a line on the news stream, from the guest */
 
 #define GUEST_UID 1000
 #define GUEST_RUN "/run/agent-jail"
 #define GUEST_SHARE GUEST_RUN "/host"
 #define GUEST_BIN GUEST_RUN "/bin"
 #define GUEST_SOCKET GUEST_RUN "/socket"
+#define GUEST_CGROUP "/sys/fs/cgroup/jail" /* of the commands */
 #define GUEST_OBJECTS GUEST_SHARE "/objects"
 
 /* A session's streams are named session/ID/N. */

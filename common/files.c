@@ -66,3 +66,17 @@ bool files_clone(int from, int to)
     struct stat status;
     return errno == ENXIO && fstat(from, &status) == 0 && ftruncate(to, status.st_size) == 0;
 }
+
+GBytes *files_read_entry(int fd, size_t limit)
+{
+    struct stat status;
+    if (fstat(fd, &status) != 0 || !(S_ISREG(status.st_mode) || S_ISLNK(status.st_mode)) ||
+        (size_t)status.st_size > limit)
+        return NULL;
+    size_t room = (size_t)status.st_size + 1;
+    g_autofree char *bytes = g_malloc(room);
+    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
+    autofd int file = S_ISREG(status.st_mode) ? open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
+    ssize_t length = S_ISLNK(status.st_mode) ? readlinkat(fd, "", bytes, room) : read(file, bytes, room);
+    return length == status.st_size ? g_bytes_new_take(g_steal_pointer(&bytes), (size_t)length) : NULL;
+}

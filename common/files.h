@@ -24,3 +24,7 @@ bool files_copy(int from, const char *to, guint64 limit, GError **error);
 /* Gives the empty file `to` the bytes of `from`: by reflink where that works, and with its holes. False and
  * errno on failure. */
 bool files_clone(int from, int to);
+
+/* The bytes of a regular file, or where a symlink leads, from an O_PATH. NULL for another type, or past
+ * `limit`. */
+GBytes *files_read_entry(int fd, size_t limit);

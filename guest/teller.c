@@ -9,6 +9,7 @@
 #include <termios.h>
 
 #include "common/io.h"
+#include "guest/deleter.h"
 
 /* As /proc names it among a process's descriptors, or NULL. */
 static char *find_socket(const char *table, unsigned port)
@@ -76,14 +77,18 @@ static gpointer pass_on_news(gpointer data)
     int stream = GPOINTER_TO_INT(data);
     g_autofree char *last = NULL;
     for (char *line; (line = io_read_line(stream, 1 << 16)); g_free(line)) {
-        char *sentence = NULL;
-        pid_t pid = find_holder((unsigned)strtoul(line, &sentence, 10));
-        char *telling = g_strdup_printf("%d%s", pid, sentence);
-        if (pid && g_strcmp0(telling, last) != 0)
-            tell(pid, g_strchug(sentence));
+        /* It is addressed to a port, or to "/NAME" of a file that is being deleted. */
+        char *sentence = line;
+        const char *address = strsep(&sentence, " ");
+        g_autofree char *name = address[0] == '/' ? g_uri_unescape_string(address + 1, NULL) : NULL;
+        pid_t pid = name ? deleter_find(name) : find_holder((unsigned)strtoul(address, NULL, 10));
+        char *telling = g_strdup_printf("%d %s", pid, sentence);
+        if (pid && sentence && *sentence && g_strcmp0(telling, last) != 0)
+            tell(pid, sentence);
         g_free(last);
         last = telling;
-        io_write_all(stream, "\n", 1);
+        g_autofree char *receipt = name && pid ? deleter_describe(pid) : g_strdup("");
+        io_printf(stream, "%s\n", receipt);
     }
     return NULL;
 }

@@ -34,7 +34,7 @@ GStrv preview_paths(const Project *project, PathRules *rules, GError **error)
     g_autofree char *shadow = g_dir_make_tmp("agent-jail-XXXXXX", error);
     if (!shadow)
         return NULL;
-    GStrv hidden = survey_worktree(project->worktree, shadow, rules, error);
+    GStrv hidden = survey_worktree(project->worktree, shadow, rules, NULL, error);
     nftw(shadow, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
     return hidden;
 }

@@ -11,6 +11,7 @@
 #define FOLDER_QUARANTINE "quarantine.git" /* what the guest gave the host, checked */
 #define FOLDER_VIEW "view.git"             /* a harmless window on the guest's .git */
 #define FOLDER_RULES "paths.rules"
+#define FOLDER_IGNORES "ignores"
 #define FOLDER_SCRATCH "scratch.img"
 
 /* A folder in the `.git` that we made for the guest. One without it is a new repository. */

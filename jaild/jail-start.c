@@ -65,7 +65,8 @@ static void on_prepared(Job *job)
     jobs_add(jail->jobs, seed, on_seeded, jail, NULL);
     jail->machine =
         machine_start(&(MachineSpec){jail_policy(jail), jail->image, jail->kvm, folder->project.worktree,
-                                     folder->path, folder->sockets, jail->workspace.shares},
+                                     folder->path, folder->sockets, jail->workspace.shares,
+                                     jail->workspace.journal, jail->workspace.desk},
                       jail->egress, &(MachineEvents){jail_take_stream, jail_note_machine_ended, jail});
     jail->deadline = g_timeout_add_seconds(BOOT_SECONDS, on_boot_overdue, jail);
     control_send(jail->control, "prepare",
@@ -92,6 +93,7 @@ Jail *jail_start(Workspace *workspace, Image *image, Ports *ports, GError **erro
                .told = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                .started = g_get_real_time()};
     jail->original = workspace->real ? g_strdup(workspace->real->project.worktree) : NULL;
+    jail->workspace.news = egress_news(jail->egress);
     ports_connect(ports, jail->control, jail->egress);
     egress_adopt(jail->egress, workspace->policy, (const char *const *)workspace->environment, jail->notices);
     const Policy *policy = workspace->policy;

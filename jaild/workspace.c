@@ -55,6 +55,29 @@ static bool make_disk(const Workspace *workspace, GPtrArray *notices, GError **e
     return machine_make_disk(workspace->folder->path, MIN(room, workspace->policy->disk_bytes), error);
 }
 
+static IgnoreRules *read_excludes(const Workspace *workspace)
+{
+    IgnoreRules *ignores = ignore_rules_new();
+    g_autofree char *excludes = workspace->broker ? broker_read_excludes(workspace->broker) : NULL;
+    if (excludes)
+        ignore_rules_add(ignores, "", excludes);
+    return ignores;
+}
+
+static bool open_desk(Workspace *workspace, IgnoreRules *owned_ignores, GError **error)
+{
+    HostSide side = {workspace->gate,   workspace->audit,       workspace->folder,
+                   workspace->policy, workspace->environment, .broker = workspace->broker};
+    workspace->desk = desk_open(&side, workspace->journal, owned_ignores, workspace->news, error);
+    return workspace->desk != NULL;
+}
+
+static void close_desk(Workspace *workspace, GPtrArray *notices)
+{
+    if (workspace->desk)
+        desk_close(g_steal_pointer(&workspace->desk), notices);
+}
+
 bool workspace_prepare(Workspace *workspace, GPtrArray *notices, GError **error)
 {
     const JailFolder *folder = workspace->folder;
@@ -74,8 +97,9 @@ bool workspace_prepare(Workspace *workspace, GPtrArray *notices, GError **error)
         return false;
     protect_own_programs(folder->project.worktree, rules);
     g_autofree char *shadow = g_build_filename(folder->path, FOLDER_SHADOW, NULL);
-    g_auto(GStrv) hidden = survey_worktree(folder->project.worktree, shadow, rules, error);
-    if (!hidden)
+    g_autoptr(IgnoreRules) ignores = read_excludes(workspace);
+    g_auto(GStrv) hidden = survey_worktree(folder->project.worktree, shadow, rules, ignores, error);
+    if (!hidden || (workspace->journal && !open_desk(workspace, g_steal_pointer(&ignores), error)))
         return false;
     describe_hidden(hidden, notices);
 
@@ -114,6 +138,7 @@ static void keep_leftovers(const JailFolder *folder, bool commits_are_home, GPtr
 
 void workspace_finish(Workspace *workspace, GPtrArray *notices)
 {
+    close_desk(workspace, notices);
     if (!folder_is_seeded(workspace->folder))
         return;
     g_autoptr(GString) unneeded_moves = g_string_new(NULL);

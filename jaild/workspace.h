@@ -3,8 +3,7 @@
 #pragma once
 
 #include "jaild/agents/shares.h"
-#include "jaild/git/broker.h"
-#include "jaild/journal/catalogue.h"
+#include "jaild/files/desk.h"
 
 typedef struct {
     Gate *gate;
@@ -14,6 +13,8 @@ typedef struct {
     GStrv environment;   /* the caller's */
     Broker *broker;      /* NULL where there is no git */
     Journal *journal;    /* NULL for an installation or an action */
+    Desk *desk;          /* likewise, and once it is finished */
+    News *news;          /* borrowed */
     AgentShares *shares; /* NULL for an installation or an action */
     /* For an action's jail, whose worktree is a copy: a folder of the real project. The guest sees the copy
      * at that project's path, and no secret's source runs anything from there. Borrowed; the jail's Egress

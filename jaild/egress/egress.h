@@ -29,6 +29,7 @@ void egress_join(Egress *egress, int first, int second);
 
 /* Takes the stream of news.h. */
 void egress_take_news_stream(Egress *egress, int fd);
+struct News *egress_news(Egress *egress);
 
 /* Puts `policy` in force, and opens those of its secrets that the jail does not have yet. `environment` is
  * the caller's. A secret that cannot be opened is left out, with a sentence in `notices`. */

@@ -15,3 +15,7 @@ void news_connect(News *news, int fd);
 
 /* Waits a moment for the guest's receipt, since the process may exit as soon as it has its answer. */
 void news_tell(News *news, guint16 client_port, const char *sentence);
+
+/* The same for the process that is deleting a file called `name`; `sentence` may be "". Returns the guest's
+ * word on it, if any: its id, its parent's, its folder and its arguments. */
+GStrv news_tell_deleter(News *news, const char *name, const char *sentence);

@@ -97,6 +97,11 @@ void egress_join(Egress *egress, int first, int second)
         fd_passing_send(egress->gateway, GATEWAY_PAIR_SECOND, second);
 }
 
+News *egress_news(Egress *egress)
+{
+    return egress->news;
+}
+
 void egress_take_news_stream(Egress *egress, int fd)
 {
     news_connect(egress->news, fd);

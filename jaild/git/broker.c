@@ -5,9 +5,12 @@
 #include "common/dirs.h"
 #include "common/io.h"
 #include "common/text.h"
+#include "jaild/git/blobs.h"
 #include "jaild/git/fingerprint.h"
 #include "jaild/git/home.h"
 #include "jaild/git/push.h"
+
+#define ROUND_WAIT (30 * G_TIME_SPAN_SECOND)
 
 struct Broker {
     PushContext context;
@@ -15,6 +18,11 @@ struct Broker {
     const PathRules *rules;
     Home *home;
     char *fingerprint;
+    GMutex lock; /* for the fingerprint, the blobs and the counts of rounds */
+    GCond round_ended;
+    Blobs *blobs;
+    guint rounds_begun, rounds_ended;
+    int guest_is_gone;
     int streams;
     gint64 minute; /* the one that `requests` counts */
     int requests;
@@ -24,6 +32,9 @@ static void broker_clear(gpointer data)
 {
     Broker *broker = data;
     g_clear_pointer(&broker->home, home_free);
+    g_clear_pointer(&broker->blobs, blobs_free);
+    g_mutex_clear(&broker->lock);
+    g_cond_clear(&broker->round_ended);
     remotes_free(broker->context.remotes);
     stores_free(broker->context.stores);
     g_strfreev(broker->environment);
@@ -51,6 +62,8 @@ Broker *broker_open(JailFolder *folder, Policy *policy, const char *const *envir
     conceal_git_dirs(&folder->project, policy->paths);
 
     Broker *broker = g_atomic_rc_box_new0(Broker);
+    g_mutex_init(&broker->lock);
+    g_cond_init(&broker->round_ended);
     broker->environment = g_strdupv((GStrv)environment);
     broker->rules = policy->paths;
     broker->context = (PushContext){stores,
@@ -67,7 +80,9 @@ Broker *broker_open(JailFolder *folder, Policy *policy, const char *const *envir
 bool broker_seed(Broker *broker, GPtrArray *notices, GError **error)
 {
     Seed seed = {NULL, NULL};
-    if (seed_guest(broker->context.stores, broker->rules, &seed, notices, error))
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&broker->lock);
+    if (seed_guest(broker->context.stores, broker->rules, &seed, notices, error) &&
+        (broker->blobs = blobs_new(broker->context.stores, seed.refs, error)))
         broker->home = home_new(broker->context.stores, broker->rules, broker->context.audit, &seed);
     g_clear_pointer(&seed.refs, g_hash_table_unref);
     g_free(seed.index_tree);
@@ -90,22 +105,63 @@ bool broker_sync(Broker *broker, bool only_if_changed, GString *guest_moves, GPt
 {
     if (!broker->home)
         return true;
+    g_mutex_lock(&broker->lock);
     g_autofree char *previous = g_steal_pointer(&broker->fingerprint);
     broker->fingerprint = fingerprint_take(broker->context.stores);
-    if (only_if_changed && g_strcmp0(previous, broker->fingerprint) == 0)
-        return true;
-    return sync_once(broker->home, guest_moves, notices);
+    bool is_needed = !only_if_changed || g_strcmp0(previous, broker->fingerprint) != 0;
+    broker->rounds_begun++;
+    g_mutex_unlock(&broker->lock);
+
+    bool is_safe = !is_needed || sync_once(broker->home, guest_moves, notices);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&broker->lock);
+    broker->rounds_ended++;
+    g_cond_broadcast(&broker->round_ended);
+    return is_safe;
+}
+
+void broker_await_round(Broker *broker)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&broker->lock);
+    g_autofree char *now = fingerprint_take(broker->context.stores);
+    guint wanted = broker->rounds_begun + (g_strcmp0(now, broker->fingerprint) != 0);
+    gint64 deadline = g_get_monotonic_time() + ROUND_WAIT;
+    while (broker->rounds_ended < wanted && !g_atomic_int_get(&broker->guest_is_gone) &&
+           g_get_monotonic_time() < deadline)
+        g_cond_wait_until(&broker->round_ended, &broker->lock, g_get_monotonic_time() + ROUND_WAIT / 300);
+}
+
+void broker_tell_new_blobs(Broker *broker, GString *rows)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&broker->lock);
+    if (broker->blobs)
+        blobs_tell_new(broker->blobs, rows);
+}
+
+char *broker_read_excludes(const Broker *broker)
+{
+    return seed_read_excludes(broker->context.stores);
 }
 
 void broker_note_guest_gone(Broker *broker)
 {
+    g_atomic_int_set(&broker->guest_is_gone, 1);
     home_note_guest_gone(broker->home);
+}
+
+Broker *broker_ref(Broker *broker)
+{
+    return g_atomic_rc_box_acquire(broker);
+}
+
+void broker_unref(Broker *broker)
+{
+    g_atomic_rc_box_release_full(broker, broker_clear);
 }
 
 void broker_close(Broker *broker)
 {
     remotes_cancel(broker->context.remotes);
-    g_atomic_rc_box_release_full(broker, broker_clear);
+    broker_unref(broker);
 }
 
 bool broker_rescue(JailFolder *folder, Audit *audit, GPtrArray *notices)
@@ -180,7 +236,7 @@ static gpointer serve_stream(gpointer data)
     answer_stream(&stream->broker->context, stream->operation, stream->fd);
     close(stream->fd);
     g_atomic_int_add(&stream->broker->streams, -1);
-    g_atomic_rc_box_release_full(stream->broker, broker_clear);
+    broker_unref(stream->broker);
     return NULL;
 }
 
@@ -201,6 +257,6 @@ void broker_serve(Broker *broker, const char *untrusted_operation, int fd)
         return;
     }
     g_atomic_int_inc(&broker->streams);
-    Stream stream = {g_atomic_rc_box_acquire(broker), operation, fd};
+    Stream stream = {broker_ref(broker), operation, fd};
     g_thread_unref(g_thread_new("git", serve_stream, g_memdup2(&stream, sizeof stream)));
 }

@@ -25,6 +25,16 @@ bool broker_sync(Broker *broker, bool only_if_changed, GString *guest_moves, GPt
 /* Cancels fetches, and gives up the caller's hold on the broker. */
 void broker_close(Broker *broker);
 
+Broker *broker_ref(Broker *broker);
+void broker_unref(Broker *broker);
+
+/* Waits a while for broker_sync(), in another thread, to bring home what the guest has committed so far. */
+void broker_await_round(Broker *broker);
+
+/* As blobs_tell_new() and seed_read_excludes(), from any thread. */
+void broker_tell_new_blobs(Broker *broker, GString *rows);
+char *broker_read_excludes(const Broker *broker);
+
 /* The VM has been stopped, so that a round no longer waits for it. Only after broker_seed(). */
 void broker_note_guest_gone(Broker *broker);
 

@@ -43,6 +43,19 @@ static void add_files(GChecksum *sum, int owned_folder, const char *const *names
         add_entry(&digest, folder, names[i], MAX_DEPTH);
 }
 
+static void add_host_refs(GChecksum *sum, const Project *project)
+{
+    add_files(sum, open(project->git_dir, O_PATH | O_CLOEXEC), GIT_ARGS("HEAD"));
+    add_files(sum, open(project->identity, O_PATH | O_CLOEXEC), GIT_ARGS("packed-refs", "reftable", "refs"));
+}
+
+char *fingerprint_take_of_host(const Stores *stores)
+{
+    g_autoptr(GChecksum) sum = g_checksum_new(G_CHECKSUM_SHA1);
+    add_host_refs(sum, &stores->folder->project);
+    return g_strdup(g_checksum_get_string(sum));
+}
+
 char *fingerprint_take(const Stores *stores)
 {
     const Project *project = &stores->folder->project;
@@ -51,7 +64,7 @@ char *fingerprint_take(const Stores *stores)
     add_files(sum, files_open_beneath(shadow, ".git", O_PATH | O_DIRECTORY),
               GIT_ARGS("HEAD", "index", "config", "packed-refs", "rebase-merge", "MERGE_HEAD", "refs",
                        "worktrees"));
-    add_files(sum, open(project->git_dir, O_PATH | O_CLOEXEC), GIT_ARGS("HEAD", "index"));
-    add_files(sum, open(project->identity, O_PATH | O_CLOEXEC), GIT_ARGS("packed-refs", "reftable", "refs"));
+    add_files(sum, open(project->git_dir, O_PATH | O_CLOEXEC), GIT_ARGS("index"));
+    add_host_refs(sum, project);
     return g_strdup_printf("%s %d", g_checksum_get_string(sum), host_is_busy(stores));
 }

@@ -4,3 +4,6 @@
 
 /* A cheap digest that changes whenever a round of home_sync() might find something to do. */
 char *fingerprint_take(const Stores *stores);
+
+/* The same for the host's refs alone. */
+char *fingerprint_take_of_host(const Stores *stores);

@@ -51,9 +51,8 @@ static bool write_refs(const Seeding *seeding, Refs *refs, Refs *symbolic, GErro
 }
 
 /* The user's own ignore file joins the repository's, so that `git status` agrees on both sides. */
-static bool write_excludes(const Seeding *seeding, GError **error)
+char *seed_read_excludes(const Stores *stores)
 {
-    const Stores *stores = seeding->stores;
     const Project *project = &stores->folder->project;
     const char *setting = settings_get(stores->settings, "core.excludesfile");
     g_autofree char *path = setting ? settings_path(setting, project->worktree)
@@ -63,8 +62,7 @@ static bool write_excludes(const Seeding *seeding, GError **error)
     g_autofree char *user =
         inside ? files_read_beneath(project->worktree, inside, SMALL_FILE_LIMIT) : read_text(path, NULL);
     g_autofree char *own = read_text(project->identity, "info/exclude");
-    g_autofree char *both = g_strjoin("\n", user ? user : "", own ? own : "", NULL);
-    return files_write_text(seeding->git_dir, "info/exclude", both, error);
+    return g_strjoin("\n", user ? user : "", own ? own : "", NULL);
 }
 
 /* Only the checks before a commit or push. The hooks that follow one tend to hold webhooks and tokens. */
@@ -88,6 +86,7 @@ static bool write_settings(const Seeding *seeding, GError **error)
 {
     const Stores *stores = seeding->stores;
     const Project *project = &stores->folder->project;
+    g_autofree char *excludes = seed_read_excludes(stores);
     g_autofree char *config =
         guest_config_text(stores->settings, stores_format_config(stores), project->worktree);
     if (settings_is_true(settings_get(stores->settings, "commit.gpgsign")))
@@ -104,7 +103,7 @@ static bool write_settings(const Seeding *seeding, GError **error)
            copy_text(seeding, project->identity, "shallow", error) &&
            copy_text(seeding, project->identity, "info/attributes", error) &&
            copy_text(seeding, project->git_dir, "info/sparse-checkout", error) &&
-           write_excludes(seeding, error) && copy_hooks(seeding, error);
+           files_write_text(seeding->git_dir, "info/exclude", excludes, error) && copy_hooks(seeding, error);
 }
 
 static GitCall on_index(const Seeding *seeding, const GString *input)

@@ -10,3 +10,6 @@ typedef struct {
 
 /* Fills `seed`, whose members the caller frees. Sentences for the user are added to `notices`. */
 bool seed_guest(Stores *stores, const PathRules *rules, Seed *seed, GPtrArray *notices, GError **error);
+
+/* The user's own ignore file and the repository's, as one. */
+char *seed_read_excludes(const Stores *stores);

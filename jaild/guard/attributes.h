@@ -17,6 +17,6 @@ mode_t attributes_safe_mode(mode_t type, mode_t mode);
 
 struct stat attributes_shown(const Node *node, const FileStatus *status);
 
-/* These need the names lock. A NULL node is the root of the mount. `file` may be NULL. */
+/* These take the names lock. A NULL node is the root of the mount. `file` may be NULL. */
 int attributes_get(View *view, const Node *node, struct stat *shown);
 int attributes_set(View *view, Node *node, OpenFile *file, const AttributeChange *untrusted_change);

@@ -1,6 +1,8 @@
 #include "jaild/guard/content.h"
 
-#include "jaild/guard/rewrite.h"
+#include "common/dirs.h"
+#include "jaild/guard/copy.h"
+#include "jaild/guard/journalling.h"
 
 #include <sys/uio.h>
 
@@ -12,15 +14,49 @@ OpenFile *content_adopt(View *view, Node *node, int fd, int flags)
     return file;
 }
 
+static bool is_journalled(const View *view, const Node *node)
+{
+    return view->keeper && node_id(node)->store == view->worktree;
+}
+
+/* Where an open file is now, also if the host has moved it. NULL if that is not in the worktree. */
+static char *find_path(View *view, const Node *node, int fd)
+{
+    g_auto(Target) target = TARGET_INIT;
+    if (target_find(view, node, &target) == 0 && target.path)
+        return g_steal_pointer(&target.path);
+    g_autofree char *top = g_file_read_link(store_descriptor_path(view->worktree->fd).text, NULL);
+    g_autofree char *whole = g_file_read_link(store_descriptor_path(fd).text, NULL);
+    const char *path = top && whole ? dirs_below(top, whole) : NULL;
+    FileStatus status;
+    return path && store_status(view->worktree, view->worktree->fd, path, &status) == 0 &&
+                   file_id_equal(&status.id, node_id(node))
+               ? g_strdup(path)
+               : NULL;
+}
+
+static void note_closing(View *view, const OpenFile *file)
+{
+    if (!is_journalled(view, file->node) || !ledger_owes_after(view->keeper->ledger, node_id(file->node)))
+        return;
+    g_autofree char *path = find_path(view, file->node, file->fd);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(node_content_lock(file->node));
+    if (path)
+        journalling_close(view, path);
+}
+
 void content_close(View *view, OpenFile *file)
 {
+    if (file->writable) {
+        g_autoptr(NamesLock) lock = view_follow_names(view);
+        note_closing(view, file);
+    }
     nodes_detach(view->nodes, file);
     close(file->fd);
-    g_free(file->rewrite);
     g_free(file);
 }
 
-int content_open(View *view, Node *node, int flags, OpenFile **file)
+static int open_target(View *view, Node *node, int flags, OpenFile **file, bool *needs_copy)
 {
     g_auto(Target) target = TARGET_INIT;
     int result = target_find(view, node, &target);
@@ -32,26 +68,70 @@ int content_open(View *view, Node *node, int flags, OpenFile **file)
     if (!S_ISREG(target.status.id.type))
         return -EPERM;
 
-    bool rewrites = target.class == PATH_PROTECTED && (flags & O_TRUNC);
-    bool changes = !rewrites && ((flags & O_ACCMODE) != O_RDONLY || (flags & O_TRUNC));
+    bool changes = (flags & O_ACCMODE) != O_RDONLY || (flags & O_TRUNC);
+    *needs_copy = changes && target_needs_copy(view, &target);
     if ((result = changes ? target_admit_change(view, &target) : target_admit_read(view, &target)) < 0)
         return result;
-
-    g_autoptr(GMutexLocker) locker = changes ? g_mutex_locker_new(node_content_lock(node)) : NULL;
-    bool empties = changes && (flags & O_TRUNC);
-    gint64 before = empties ? quota_content_size(target.fd) : 0;
-    int host_flags = changes ? flags & (O_ACCMODE | O_TRUNC) : O_RDONLY;
+    int host_flags = (flags & O_ACCMODE) == O_RDONLY && changes ? O_RDWR : flags & O_ACCMODE;
     /* O_NONBLOCK, so as not to wait for a lease that a host program holds. */
     int fd = open(store_descriptor_path(target.fd).text, host_flags | O_NONBLOCK | O_CLOEXEC);
     if (fd < 0)
         return -errno;
-    if (empties)
-        quota_adjust(node_id(node)->store->quota, quota_content_size(fd) - before);
     *file = content_adopt(view, node, fd, host_flags);
-    if (rewrites)
-        (*file)->rewrite = g_new0(Rewrite, 1);
     return 0;
 }
+
+int content_open(View *view, Node *node, int flags, OpenFile **file)
+{
+    g_autoptr(NamesLock) lock = view_follow_names(view);
+    bool needs_copy = false;
+    int result = open_target(view, node, flags, file, &needs_copy);
+    if (needs_copy && (result = copy_up_while_following(view, node)) == 0)
+        result = open_target(view, node, flags, file, &needs_copy);
+    g_clear_pointer(&lock, pthread_rwlock_unlock);
+    if (result == 0 && (flags & O_TRUNC) && (result = content_truncate(view, *file, 0)) < 0)
+        content_close(view, g_steal_pointer(file));
+    return result;
+}
+
+/* While it lasts, the file's bytes may change: the journal has what it needs, and the content lock is held.
+ */
+typedef struct {
+    View *view;
+    OpenFile *file; /* NULL if the change is refused */
+} Writing;
+
+static int writing_begin(View *view, OpenFile *file, Intent intent, Writing *writing)
+{
+    GMutex *content_lock = node_content_lock(file->node);
+    *writing = (Writing){view, file};
+    g_mutex_lock(content_lock);
+    if (!is_journalled(view, file->node) || ledger_begin_write(view->keeper->ledger, file->fd, false))
+        return 0;
+    g_mutex_unlock(content_lock);
+
+    g_autoptr(NamesLock) lock = view_follow_names(view);
+    g_mutex_lock(content_lock);
+    if (!is_journalled(view, file->node) || ledger_begin_write(view->keeper->ledger, file->fd, false))
+        return 0;
+    g_autofree char *path = find_path(view, file->node, file->fd);
+    int result = path ? journalling_before(view, view->worktree, path, intent, &(Noted){0}) : -ESTALE;
+    if (result == 0 && ledger_begin_write(view->keeper->ledger, file->fd, true))
+        return 0;
+    g_mutex_unlock(content_lock);
+    writing->file = NULL;
+    return result < 0 ? result : -ESTALE;
+}
+
+static void writing_end(Writing *writing)
+{
+    if (!writing->file)
+        return;
+    if (is_journalled(writing->view, writing->file->node))
+        ledger_end_write(writing->view->keeper->ledger, writing->file->fd);
+    g_mutex_unlock(node_content_lock(writing->file->node));
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Writing, writing_end)
 
 static Quota *quota_of(const OpenFile *file)
 {
@@ -64,15 +144,15 @@ static void settle(const OpenFile *file, gint64 before, gint64 reserved)
     quota_adjust(quota_of(file), quota_content_size(file->fd) - before - reserved);
 }
 
-int content_write(OpenFile *file, const char *untrusted_bytes, size_t length, off_t offset, bool append)
+int content_write(View *view, OpenFile *file, const char *untrusted_bytes, size_t length, off_t offset,
+                  bool append)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(node_content_lock(file->node));
-    if (file->rewrite) {
-        int verdict = rewrite_compare(file->rewrite, file->fd, untrusted_bytes, length, offset);
-        return verdict < 0 ? verdict : (int)length;
-    }
+    g_auto(Writing) writing = {0};
+    int result = writing_begin(view, file, INTENT_WRITE, &writing);
+    if (result < 0)
+        return result;
     gint64 reserved = quota_range_size(offset, length);
-    int result = quota_reserve(quota_of(file), file->fd, reserved);
+    result = quota_reserve(quota_of(file), file->fd, reserved);
     /* Overwriting takes no room, so it goes on when there is none. */
     if (result == -ENOSPC && !append && lseek(file->fd, offset, SEEK_HOLE) - offset >= (off_t)length) {
         reserved = 0;
@@ -87,16 +167,16 @@ int content_write(OpenFile *file, const char *untrusted_bytes, size_t length, of
     return result;
 }
 
-int content_allocate(OpenFile *file, int mode, off_t offset, off_t length)
+int content_allocate(View *view, OpenFile *file, int mode, off_t offset, off_t length)
 {
     if (mode & ~(FALLOC_FL_KEEP_SIZE | FALLOC_FL_PUNCH_HOLE | FALLOC_FL_ZERO_RANGE))
         return -EOPNOTSUPP;
     if (!file->writable)
         return -EPERM;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(node_content_lock(file->node));
+    g_auto(Writing) writing = {0};
     gint64 reserved = mode & FALLOC_FL_PUNCH_HOLE ? 0 : quota_range_size(offset, length);
-    int result = reserved ? quota_reserve(quota_of(file), file->fd, reserved) : 0;
-    if (result < 0)
+    int result = writing_begin(view, file, INTENT_WRITE, &writing);
+    if (result < 0 || (reserved && (result = quota_reserve(quota_of(file), file->fd, reserved)) < 0))
         return result;
     gint64 before = quota_content_size(file->fd);
     result = or_errno(fallocate(file->fd, mode, offset, length));
@@ -104,19 +184,14 @@ int content_allocate(OpenFile *file, int mode, off_t offset, off_t length)
     return result;
 }
 
-int content_truncate(OpenFile *file, off_t size)
+int content_truncate(View *view, OpenFile *file, off_t size)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(node_content_lock(file->node));
-    if (file->rewrite)
-        return rewrite_truncate(file->rewrite, file->fd, size);
+    g_auto(Writing) writing = {0};
+    int result = writing_begin(view, file, size == 0 ? INTENT_EMPTY : INTENT_WRITE, &writing);
+    if (result < 0)
+        return result;
     gint64 before = quota_content_size(file->fd);
-    int result = or_errno(ftruncate(file->fd, size));
+    result = or_errno(ftruncate(file->fd, size));
     settle(file, before, 0);
     return result;
-}
-
-int content_flush(OpenFile *file)
-{
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(node_content_lock(file->node));
-    return file->rewrite ? rewrite_check_complete(file->rewrite, file->fd) : 0;
 }

@@ -1,5 +1,6 @@
 #include "jaild/guard/listing.h"
 
+#include "jaild/guard/covers.h"
 #include "jaild/guard/shadow.h"
 
 #include <stdatomic.h>
@@ -57,8 +58,9 @@ static int add(FolderListing *listing, const char *name, guint64 number, mode_t 
 static int add_if_shown(const WalkEntry *entry, void *data)
 {
     const Source *source = data;
-    if (source->is_shared && (path_rules_classify(source->view->rules, entry->path) == PATH_HIDDEN) !=
-                                 (source->store == source->view->shadow))
+    if (source->is_shared &&
+        covers_shadowed(source->view, entry->path, path_rules_classify(source->view->rules, entry->path)) !=
+            (source->store == source->view->shadow))
         return 0;
     return add(source->listing, entry->name, node_usual_number(source->store, source->device, entry->inode),
                entry->type);

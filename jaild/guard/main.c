@@ -2,6 +2,7 @@
  * mounts it and sends it the FUSE descriptor. */
 #include "common/fd-passing.h"
 #include "jaild/guard/requests.h"
+#include "jaild/guard/uncover.h"
 
 #include <signal.h>
 #include <sys/resource.h>
@@ -11,6 +12,7 @@ typedef struct {
     char *worktree, *shadow, *rules;
     gint64 quota, bound;
     GStrv read_only, bounded;
+    KeeperOptions keeper;
 } Options;
 
 static void options_clear(Options *options)
@@ -20,6 +22,9 @@ static void options_clear(Options *options)
     g_free(options->rules);
     g_strfreev(options->read_only);
     g_strfreev(options->bounded);
+    g_free(options->keeper.journal);
+    g_free(options->keeper.ignores);
+    g_free(options->keeper.deletes);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Options, options_clear)
 
@@ -37,6 +42,13 @@ static bool parse_options(int argc, char **argv, Options *options, GError **erro
         {"bounded", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options->bounded, "Another, which is writable",
          "NAME=DIR"},
         {"bound", 0, 0, G_OPTION_ARG_INT64, &options->bound, "How much each of those may hold", "BYTES"},
+        {"journal", 0, 0, G_OPTION_ARG_FILENAME, &options->keeper.journal, "Where old states are kept",
+         "DIR"},
+        {"journal-size", 0, 0, G_OPTION_ARG_INT64, &options->keeper.journal_size, "How much may go there",
+         "BYTES"},
+        {"door", 0, 0, G_OPTION_ARG_INT, &options->keeper.door, "A socket to the daemon", "FD"},
+        {"ignores", 0, 0, G_OPTION_ARG_FILENAME, &options->keeper.ignores, "What git ignores", "FILE"},
+        {"deletes", 0, 0, G_OPTION_ARG_STRING, &options->keeper.deletes, "Which deletes ask", "MODE"},
         {0},
     };
     g_autoptr(GOptionContext) context = g_option_context_new(NULL);
@@ -56,6 +68,7 @@ static void prepare_process(void)
     umask(0);
     /* A write past the user's limit on file size is the guest's error, not the guard's end. */
     signal(SIGXFSZ, SIG_IGN);
+    signal(SIGPIPE, SIG_IGN);
     struct rlimit descriptors;
     if (getrlimit(RLIMIT_NOFILE, &descriptors) == 0) {
         descriptors.rlim_cur = descriptors.rlim_max;
@@ -65,12 +78,13 @@ static void prepare_process(void)
 
 static bool run(int argc, char **argv, GError **error)
 {
-    g_auto(Options) options = {.mount_socket = -1, .quota = -1};
+    g_auto(Options) options = {.mount_socket = -1, .quota = -1, .keeper = {.door = -1, .journal_size = -1}};
     if (!parse_options(argc, argv, &options, error))
         return false;
     prepare_process();
     g_autoptr(View) view = view_new(options.worktree, options.shadow, options.rules, options.quota, error);
-    if (!view)
+    if (!view ||
+        (options.keeper.journal && !(view->keeper = keeper_new(view->worktree, &options.keeper, error))))
         return false;
     for (char **setting = options.read_only; setting && *setting; setting++)
         if (!view_add_read_only(view, *setting, error))
@@ -85,7 +99,10 @@ static bool run(int argc, char **argv, GError **error)
     int fuse_fd = -1;
     if (!fd_passing_receive(options.mount_socket, message, sizeof message, &fuse_fd) || fuse_fd < 0)
         return fail(error, "no FUSE descriptor arrived on the mount socket");
-    return requests_serve(view, fuse_fd, error);
+    GThread *uncovering = uncover_start(view);
+    bool has_served = requests_serve(view, fuse_fd, error);
+    uncover_stop(view, uncovering);
+    return has_served;
 }
 
 int main(int argc, char **argv)

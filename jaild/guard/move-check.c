@@ -1,6 +1,7 @@
 #include "jaild/guard/move-check.h"
 
 #include "jaild/guard/bare-repository.h"
+#include "jaild/guard/covers.h"
 #include "jaild/guard/shadow.h"
 
 #include <string.h>
@@ -55,9 +56,9 @@ static int check_host_entry(const WalkEntry *entry, void *data)
         return result < 0 ? result : walk_into(entry, check_host_entry, move);
     }
     PathClass after = path_rules_classify(rules, to);
-    if (before == PATH_PROTECTED || after == PATH_PROTECTED)
+    if (before == PATH_PROTECTED)
         return -EPERM;
-    move->needs_copy |= after == PATH_HIDDEN;
+    move->needs_copy |= after != PATH_ORDINARY;
     if (S_ISDIR(entry->type))
         return bare_repository_is(entry->folder, entry->name) ? -EPERM
                                                               : walk_into(entry, check_host_entry, move);
@@ -73,12 +74,12 @@ static int check_host_entry(const WalkEntry *entry, void *data)
 static int check_shadow_entry(const WalkEntry *entry, void *data)
 {
     Move *move = data;
-    if (path_rules_classify(move->view->rules, entry->path) != PATH_HIDDEN)
+    PathClass before = path_rules_classify(move->view->rules, entry->path);
+    if (!covers_shadowed(move->view, entry->path, before))
         return walk_into(entry, check_shadow_entry, move);
     g_autofree char *to = destination_of(move, entry);
-    PathClass after = path_rules_classify(move->view->rules, to);
-    move->needs_copy |= after == PATH_ORDINARY;
-    return after == PATH_PROTECTED ? -EPERM : 0;
+    move->needs_copy |= path_rules_classify(move->view->rules, to) != before;
+    return 0;
 }
 
 /* The count of hard links must go on finding every hidden file. */

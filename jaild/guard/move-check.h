@@ -4,7 +4,7 @@
 #include "jaild/guard/place.h"
 
 /* Whether `moved` may go to the path `to` in the same store. EPERM if that would expose or carry off
- * something of the host's, or plant something protected. EXDEV if it would only carry ordinary files or the
+ * something of the host's. EXDEV if it would only carry ordinary files or the
  * guest's own across the line between the stores, which a copy can do. */
 int move_check(View *view, const Target *moved, const char *to);
 

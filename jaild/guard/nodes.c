@@ -15,7 +15,7 @@ struct Node {
     FileId id;
     guint64 number;
     guint64 references; /* the kernel's lookups, open files and names in this folder */
-    bool is_top;
+    bool is_top, is_frozen;
     int deleted_fd;
     GSList *names;
     GSList *open_files;
@@ -239,7 +239,7 @@ void nodes_remove_name(Nodes *nodes, const FileId *id, const Node *parent, const
         drop_name(nodes, node, known);
 }
 
-void nodes_keep_deleted(Nodes *nodes, const FileId *id, int fd)
+void nodes_keep_deleted(Nodes *nodes, const FileId *id, int fd, bool is_frozen)
 {
     quota_note_deleted(id->store->quota);
     g_autoptr(LockedNodes) locked = lock(nodes);
@@ -251,11 +251,13 @@ void nodes_keep_deleted(Nodes *nodes, const FileId *id, int fd)
     g_hash_table_remove(nodes->by_id, id);
     keep_names(nodes, node, 0);
     node->deleted_fd = fd;
+    node->is_frozen = is_frozen;
 }
 
-int nodes_open_deleted(Nodes *nodes, const Node *node)
+int nodes_open_deleted(Nodes *nodes, const Node *node, bool *is_frozen)
 {
     g_autoptr(LockedNodes) locked = lock(nodes);
+    *is_frozen = node->is_frozen;
     return node->deleted_fd < 0 ? -ESTALE : or_errno(fcntl(node->deleted_fd, F_DUPFD_CLOEXEC, 0));
 }
 
@@ -283,13 +285,22 @@ int nodes_borrow_open_file(Nodes *nodes, const Node *node, bool *writable)
     return best ? or_errno(fcntl(best->fd, F_DUPFD_CLOEXEC, 0)) : -ESTALE;
 }
 
+bool nodes_has_writers(Nodes *nodes, const Node *node)
+{
+    g_autoptr(LockedNodes) locked = lock(nodes);
+    for (GSList *item = node->open_files; item; item = item->next)
+        if (((const OpenFile *)item->data)->writable)
+            return true;
+    return false;
+}
+
 void nodes_switch_to_copy(Nodes *nodes, Node *node, const FileId *id, int fd)
 {
     g_autoptr(LockedNodes) locked = lock(nodes);
-    g_hash_table_remove(nodes->by_id, &node->id);
+    if (g_hash_table_lookup(nodes->by_id, &node->id) == node)
+        g_hash_table_remove(nodes->by_id, &node->id);
     node->id = *id;
     g_hash_table_replace(nodes->by_id, &node->id, node);
-    keep_names(nodes, node, 0);
     for (GSList *item = node->open_files; item; item = item->next)
         dup3(fd, ((const OpenFile *)item->data)->fd, O_CLOEXEC);
 }

@@ -13,7 +13,6 @@ typedef struct {
     Node *node;
     int fd;
     bool writable;
-    struct Rewrite *rewrite; /* for a protected file that the guest believes it is writing */
 } OpenFile;
 
 Nodes *nodes_new(void);
@@ -33,11 +32,12 @@ GStrv nodes_paths(Nodes *nodes, const Node *node);
 void nodes_add_name(Nodes *nodes, const FileId *id, Node *parent, const char *name);
 void nodes_remove_name(Nodes *nodes, const FileId *id, const Node *parent, const char *name);
 
-/* The guest removed the last name. Takes `fd`, which keeps the file within reach while it is known. */
-void nodes_keep_deleted(Nodes *nodes, const FileId *id, int fd);
+/* The guest removed the last name. Takes `fd`, which keeps the file within reach while it is known. One that
+ * `is_frozen` belongs to the journal now. */
+void nodes_keep_deleted(Nodes *nodes, const FileId *id, int fd, bool is_frozen);
 
 /* A new descriptor for a file that nodes_keep_deleted() holds. */
-int nodes_open_deleted(Nodes *nodes, const Node *node);
+int nodes_open_deleted(Nodes *nodes, const Node *node, bool *is_frozen);
 
 /* An open file holds a reference to its node. */
 void nodes_attach(Nodes *nodes, OpenFile *file);
@@ -45,6 +45,8 @@ void nodes_detach(Nodes *nodes, OpenFile *file);
 
 /* A copy of the descriptor of one of the node's open files, a writable one if there is any. */
 int nodes_borrow_open_file(Nodes *nodes, const Node *node, bool *writable);
+
+bool nodes_has_writers(Nodes *nodes, const Node *node);
 
 /* Makes the node, and its open files, stand for the copy `id`, which is open at `fd`. */
 void nodes_switch_to_copy(Nodes *nodes, Node *node, const FileId *id, int fd);

@@ -1,6 +1,7 @@
 #include "jaild/guard/place.h"
 
 #include "jaild/guard/bare-repository.h"
+#include "jaild/guard/covers.h"
 #include "jaild/guard/shadow.h"
 
 #include <string.h>
@@ -28,7 +29,7 @@ static int find_at_path(View *view, const FileId *id, const char *path, Target *
 {
     /* A folder above may have been moved by the host since the name was learned. */
     PathClass class = id->store->has_rules ? path_rules_classify(view->rules, path) : PATH_ORDINARY;
-    if ((class == PATH_HIDDEN) != (id->store == view->shadow) ||
+    if ((id->store->has_rules && covers_shadowed(view, path, class) != (id->store == view->shadow)) ||
         (id->store == view->worktree && is_in_bare_repository(view, path)))
         return -ESTALE;
     autofd int fd = store_open_beneath(id->store->fd, path, O_PATH);
@@ -50,12 +51,12 @@ int target_find(View *view, const Node *node, Target *target)
         if ((result = find_at_path(view, node_id(node), *path, target)) == 0)
             return 0;
 
-    bool writable = true;
-    target->fd = nodes_open_deleted(view->nodes, node);
+    target->fd = nodes_open_deleted(view->nodes, node, &target->is_frozen);
     target->borrowed = target->fd < 0;
+    bool writable = true;
     if (target->borrowed)
         target->fd = nodes_borrow_open_file(view->nodes, node, &writable);
-    target->class = writable ? PATH_ORDINARY : PATH_PROTECTED;
+    target->is_frozen |= !writable;
     return target->fd < 0 ? result : store_status(node_id(node)->store, target->fd, "", &target->status);
 }
 
@@ -73,9 +74,16 @@ int target_admit_change(View *view, const Target *target)
 {
     if (target->status.id.store->read_only)
         return -EROFS;
-    if (target->class == PATH_PROTECTED || target_is_sealed(view, target))
+    if (target->is_frozen || (target->class == PATH_PROTECTED && target->status.id.store != view->shadow) ||
+        target_is_sealed(view, target))
         return -EPERM;
     return access_by_links(view, target) == FILE_ACCESS_WRITE ? 0 : -EPERM;
+}
+
+bool target_needs_copy(const View *view, const Target *target)
+{
+    return target->class == PATH_PROTECTED && target->status.id.store == view->worktree &&
+           S_ISREG(target->status.id.type);
 }
 
 bool target_is_sealed(const View *view, const Target *target)
@@ -109,9 +117,9 @@ int place_find(View *view, Node *parent, const char *untrusted_name, Place *plac
     if (strlen(place->path) > STORE_PATH_MAX)
         return -ENAMETOOLONG;
     place->store = folder.status.id.store;
-    place->class =
-        place->store == view->worktree ? path_rules_classify(view->rules, place->path) : folder.class;
-    if (place->class == PATH_HIDDEN && place->store != view->shadow) {
+    bool inherits = !place->store->has_rules || folder.class == PATH_HIDDEN;
+    place->class = inherits ? folder.class : path_rules_classify(view->rules, place->path);
+    if (place->store == view->worktree && covers_shadowed(view, place->path, place->class)) {
         place->store = view->shadow;
         place->folder = store_open_beneath(view->shadow->fd, folder.path, O_PATH | O_DIRECTORY);
     } else {
@@ -132,9 +140,7 @@ int place_open(const Place *place, Target *target)
 
 int place_admit_removal(const Place *place)
 {
-    if (place->store->read_only)
-        return -EROFS;
-    return place->class == PATH_PROTECTED ? -EPERM : 0;
+    return place->store->read_only ? -EROFS : 0;
 }
 
 /* Whether a shell or its prompt could run something on entering a folder that has this name in it. Every bare
@@ -151,11 +157,28 @@ int place_admit_arrival(const View *view, const Place *place, mode_t type)
     int result = place_admit_removal(place);
     if (result == 0 && !place->store->has_rules && acts_on_entry(place->name))
         return -EPERM;
-    if (result < 0 || place->store != view->worktree)
+    if (result < 0 || place->store != view->worktree || place->class == PATH_PROTECTED)
         return result;
-    if (!S_ISDIR(type) && path_rules_leads_to_special(view->rules, place->path))
-        return -EPERM;
-    return bare_repository_completed_by(place->folder, place->name) ? -EPERM : 0;
+    return !S_ISDIR(type) && path_rules_leads_to_special(view->rules, place->path) ? -EPERM : 0;
+}
+
+bool place_needs_cover(const View *view, const Place *place, bool arrives)
+{
+    return place->store == view->worktree &&
+           (place->class == PATH_PROTECTED ||
+            (arrives && bare_repository_completed_by(place->folder, place->name)));
+}
+
+int place_cover(View *view, Place *place)
+{
+    autofd int folder = shadow_make_parents(view, place->path);
+    int result = folder < 0 ? folder : covers_add(view, place->path);
+    if (result < 0)
+        return result;
+    fd_clear(&place->folder);
+    place->folder = g_steal_fd(&folder);
+    place->store = view->shadow;
+    return 0;
 }
 
 int place_prepare(View *view, Place *place)
@@ -165,14 +188,14 @@ int place_prepare(View *view, Place *place)
     return MIN(place->folder, 0);
 }
 
-void place_note_removal(View *view, const Place *place, Target *removed)
+void place_note_removal(View *view, const Place *place, Target *removed, bool is_in_journal)
 {
     const FileStatus *before = &removed->status;
     quota_adjust(place->store->quota, -QUOTA_BLOCK);
     hard_links_note(view->links, before, -1);
     /* With a name left, perhaps a hidden one, the file must not stay within the guest's reach. */
     if (S_ISDIR(before->id.type) || before->stat.st_nlink == 1)
-        nodes_keep_deleted(view->nodes, &before->id, g_steal_fd(&removed->fd));
+        nodes_keep_deleted(view->nodes, &before->id, g_steal_fd(&removed->fd), is_in_journal);
     else
         nodes_remove_name(view->nodes, &before->id, place->parent, place->name);
 }

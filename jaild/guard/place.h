@@ -10,8 +10,8 @@ typedef struct {
     FileStatus status;
     char *path; /* NULL if no name leads to it */
     PathClass class;
-    bool
-        borrowed; /* the host moved or deleted it, and it was reached through one of the guest's open files */
+    bool borrowed;  /* the host moved or deleted it, and it was reached by one of the guest's open files */
+    bool is_frozen; /* it has no path, and may only be read */
 } Target;
 #define TARGET_INIT ((Target){.fd = -1})
 
@@ -38,6 +38,9 @@ int target_find(View *view, const Node *node, Target *target);
 int target_admit_read(View *view, const Target *target);
 int target_admit_change(View *view, const Target *target);
 
+/* Whether it is a protected file of the host's, so that a change must go to a copy. */
+bool target_needs_copy(const View *view, const Target *target);
+
 /* Whether the guest sees nothing in this folder, because it is a bare repository of the host's. */
 bool target_is_sealed(const View *view, const Target *target);
 
@@ -51,8 +54,14 @@ int place_open(const Place *place, Target *target);
 int place_admit_removal(const Place *place);
 int place_admit_arrival(const View *view, const Place *place, mode_t type);
 
+/* Whether a change at the place must stay off the host, and so needs place_cover() first. */
+bool place_needs_cover(const View *view, const Place *place, bool arrives);
+
+/* From now on the place is in the shadow, and what the host has there is out of the guest's sight. */
+int place_cover(View *view, Place *place);
+
 /* Makes sure that `place->folder` exists. */
 int place_prepare(View *view, Place *place);
 
 /* Does the bookkeeping for `removed`, which was at the place until it was deleted or replaced. */
-void place_note_removal(View *view, const Place *place, Target *removed);
+void place_note_removal(View *view, const Place *place, Target *removed, bool is_in_journal);

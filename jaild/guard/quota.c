@@ -36,12 +36,15 @@ static gint64 host_room(const struct statvfs *filesystem)
     return (gint64)MIN(filesystem->f_bavail * filesystem->f_frsize, BEYOND_ANY_DISK) - HOST_RESERVE;
 }
 
-int quota_reserve(Quota *quota, int fd, gint64 bytes)
+bool quota_host_has_room(int fd, gint64 bytes)
 {
     struct statvfs filesystem;
-    if (fstatvfs(fd, &filesystem) < 0)
-        return -errno;
-    if (bytes > 0 && bytes > host_room(&filesystem))
+    return fstatvfs(fd, &filesystem) == 0 && bytes <= host_room(&filesystem);
+}
+
+int quota_reserve(Quota *quota, int fd, gint64 bytes)
+{
+    if (bytes > 0 && !quota_host_has_room(fd, bytes))
         return -ENOSPC;
 
     /* Word that a deleted file is closed comes in the background, and the next write can overtake it. */

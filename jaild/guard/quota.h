@@ -14,6 +14,9 @@ typedef struct Quota Quota;
 Quota *quota_new(gint64 limit);
 void quota_free(Quota *quota);
 
+/* Whether the filesystem of `fd` could take `bytes` and leave the host enough. */
+bool quota_host_has_room(int fd, gint64 bytes);
+
 /* Charges `bytes` that are about to be added to the filesystem of `fd`, or fails with ENOSPC. */
 int quota_reserve(Quota *quota, int fd, gint64 bytes);
 

@@ -1,14 +1,13 @@
 #include "jaild/guard/rename.h"
 
-#include "jaild/guard/attributes.h"
+#include "jaild/guard/copy.h"
+#include "jaild/guard/covers.h"
+#include "jaild/guard/delete-gate.h"
 #include "jaild/guard/move-check.h"
+#include "jaild/guard/move-journal.h"
 #include "jaild/guard/shadow.h"
 
 #include <stdio.h>
-#include <sys/sendfile.h>
-
-/* Every other name waits for a copy. Past this size, the guest's `mv` does the copying. */
-#define MAX_COPY ((off_t)64 << 20)
 
 typedef struct {
     Place from, to;
@@ -40,59 +39,28 @@ static int admit(View *view, Rename *rename)
     return rename->flags & RENAME_NOREPLACE ? -EEXIST : 0;
 }
 
-static int fill_copy(int copy, int original, const struct stat *status)
-{
-    for (off_t done = 0; done < status->st_size;) {
-        int sent = or_errno(sendfile(copy, original, &done, status->st_size - done));
-        if (sent <= 0)
-            return sent < 0 ? sent : -EIO;
-    }
-    if (fchmod(copy, attributes_safe_mode(S_IFREG, status->st_mode)) < 0)
-        return -errno;
-    return or_errno(futimens(copy, (struct timespec[]){status->st_atim, status->st_mtim}));
-}
-
-/* Returns the copy, open. It appears under its name whole or not at all. */
-static int put_copy(const Rename *rename)
-{
-    const Place *to = &rename->to;
-    struct stat status;
-    autofd int original =
-        open(store_descriptor_path(rename->moved.fd).text, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    if (original < 0 || fstat(original, &status) < 0 || status.st_size > MAX_COPY)
-        return -EXDEV;
-    gint64 reserved = quota_range_size(0, status.st_size);
-    int result = quota_reserve(to->store->quota, to->folder, reserved);
-    if (result < 0)
-        return result;
-
-    g_autofree char *temporary = g_strdup_printf(".agent-jail-%08x%08x", g_random_int(), g_random_int());
-    autofd int copy = or_errno(openat(to->folder, temporary, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
-    result = copy < 0 ? copy : fill_copy(copy, original, &status);
-    if (result == 0)
-        result = or_errno(renameat2(to->folder, temporary, to->folder, to->name, rename->flags));
-    if (result < 0 && copy >= 0)
-        unlinkat(to->folder, temporary, 0);
-    quota_adjust(to->store->quota, (result < 0 ? 0 : QUOTA_BLOCK + quota_content_size(copy)) - reserved);
-    return result < 0 ? result : g_steal_fd(&copy);
-}
-
 static int move_by_copy(View *view, Rename *rename, Node *node)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(node_content_lock(node));
-    autofd int copy = put_copy(rename);
-    if (copy < 0)
-        return copy;
-    if (rename->replaced.fd >= 0)
-        place_note_removal(view, &rename->to, &rename->replaced);
+    Noted from, to;
+    int result = journalling_before(view, rename->from.store, rename->from.path, INTENT_DELETE, &from);
+    if (result < 0 ||
+        (result = journalling_before(view, rename->to.store, rename->to.path, INTENT_REPLACE, &to)) < 0)
+        return journalling_after(view, &from, result);
+    autofd int copy =
+        journalling_after(view, &to, copy_put(view, &rename->moved, &rename->to, rename->flags));
+    if (copy >= 0 && rename->replaced.fd >= 0)
+        place_note_removal(view, &rename->to, &rename->replaced, to.is_linked);
     FileStatus status;
-    int result = store_status(rename->to.store, copy, "", &status);
-    if (result < 0 || (result = or_errno(unlinkat(rename->from.folder, rename->from.name, 0))) < 0)
+    if ((result = copy < 0 ? copy : store_status(rename->to.store, copy, "", &status)) == 0)
+        result = or_errno(unlinkat(rename->from.folder, rename->from.name, 0));
+    if (journalling_after(view, &from, result) < 0)
         return result;
     /* The kernel goes on using the same node under the new name. */
     nodes_switch_to_copy(view->nodes, node, &status.id, copy);
     nodes_add_name(view->nodes, &status.id, rename->to.parent, rename->to.name);
-    place_note_removal(view, &rename->from, &rename->moved);
+    nodes_remove_name(view->nodes, &status.id, rename->from.parent, rename->from.name);
+    place_note_removal(view, &rename->from, &rename->moved, from.is_linked);
     return 0;
 }
 
@@ -103,6 +71,10 @@ static int move_between_stores(View *view, Rename *rename)
         return -EXDEV;
     /* Copying a file that has other names could read what the guest may not. */
     if ((rename->flags & RENAME_EXCHANGE) || !S_ISREG(status->id.type) || status->stat.st_nlink != 1)
+        return -EXDEV;
+    /* For the host this is a delete. It cannot wait here, as the guest's kernel holds up all renames
+     * meanwhile. */
+    if (rename->from.store == view->worktree && delete_gate_guards(view, rename->moved.fd, rename->from.path))
         return -EXDEV;
     int result = faccessat(rename->from.folder, ".", W_OK, 0) < 0 ? -errno : place_prepare(view, &rename->to);
     if (result < 0)
@@ -163,14 +135,63 @@ static int move_within_store(View *view, Rename *rename)
     int result;
     if ((result = move_check(view, &rename->moved, rename->to.path)) < 0 ||
         (exchanges && (result = move_check(view, &rename->replaced, rename->from.path)) < 0) ||
-        (result = place_prepare(view, &rename->to)) < 0 || (result = move_with_shadow(view, rename)) < 0)
+        (result = place_prepare(view, &rename->to)) < 0)
         return result;
+    g_autoptr(GPtrArray) covered = exchanges ? covers_below(view, rename->from.path) : NULL;
+    if (covered)
+        g_ptr_array_extend_and_steal(covered, covers_below(view, rename->to.path));
+    if (covered && covered->len > 0)
+        return -EXDEV;
+
+    NotedMove noted;
+    if ((result = move_journal_before(view, &rename->from, &rename->to, exchanges, &noted)) == 0)
+        result = move_with_shadow(view, rename);
+    if (move_journal_after(view, &noted, result) < 0)
+        return result;
+    if (rename->from.store == view->worktree && S_ISDIR(rename->moved.status.id.type))
+        covers_move(view, rename->from.path, rename->to.path);
     if (exchanges)
         note_move(view, &rename->replaced, &rename->to, &rename->from);
     else if (rename->replaced.fd >= 0)
-        place_note_removal(view, &rename->to, &rename->replaced);
+        place_note_removal(view, &rename->to, &rename->replaced, noted.to.is_linked);
     note_move(view, &rename->moved, &rename->from, &rename->to);
     return 0;
+}
+
+static int move(View *view, Rename *rename)
+{
+    return rename->from.store == rename->to.store ? move_within_store(view, rename)
+                                                  : move_between_stores(view, rename);
+}
+
+/* What moves away from a protected path is the guest's copy. */
+static int copy_source_up(View *view, Rename *rename)
+{
+    if (!target_needs_copy(view, &rename->moved))
+        return -EPERM;
+    Node *node =
+        nodes_remember(view->nodes, &rename->moved.status.id, rename->from.parent, rename->from.name);
+    int result = copy_up(view, node);
+    nodes_forget(view->nodes, node, 1);
+    place_clear(&rename->from);
+    target_clear(&rename->moved);
+    if (result == 0)
+        result = place_find(view, rename->from.parent, rename->from.name, &rename->from);
+    return result < 0 ? result : place_open(&rename->from, &rename->moved);
+}
+
+/* What the host has at the destination stays there, out of sight. */
+static int move_under_cover(View *view, Rename *rename)
+{
+    if (rename->replaced.fd >= 0 && S_ISDIR(rename->replaced.status.id.type))
+        return -ENOTEMPTY;
+    int result = place_cover(view, &rename->to);
+    if (result < 0)
+        return result;
+    target_clear(&rename->replaced);
+    if ((result = move(view, rename)) < 0)
+        covers_remove(view, rename->to.path);
+    return result;
 }
 
 int rename_entry(View *view, Node *from_parent, const char *untrusted_from, Node *to_parent,
@@ -185,6 +206,12 @@ int rename_entry(View *view, Node *from_parent, const char *untrusted_from, Node
         (result = place_find(view, to_parent, untrusted_to, &rename.to)) < 0 ||
         (result = admit(view, &rename)) < 0)
         return result;
-    return rename.from.store == rename.to.store ? move_within_store(view, &rename)
-                                                : move_between_stores(view, &rename);
+    bool exchanges = flags == RENAME_EXCHANGE;
+    bool covers_from = place_needs_cover(view, &rename.from, exchanges);
+    bool covers_to = place_needs_cover(view, &rename.to, true);
+    if (exchanges && (covers_from || covers_to))
+        return -EXDEV;
+    if (covers_from && (result = copy_source_up(view, &rename)) < 0)
+        return result;
+    return covers_to ? move_under_cover(view, &rename) : move(view, &rename);
 }

@@ -80,10 +80,8 @@ static void on_forget(fuse_req_t request, fuse_ino_t id, uint64_t count)
 
 static void on_getattr(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *info)
 {
-    g_autoptr(NamesLock) lock = view_follow_names(view_of(request));
     struct stat shown;
     int result = attributes_get(view_of(request), node_of(id), &shown);
-    g_clear_pointer(&lock, pthread_rwlock_unlock);
     if (result < 0)
         reply_status(request, result);
     else
@@ -111,10 +109,8 @@ static void on_setattr(fuse_req_t request, fuse_ino_t id, struct stat *wanted, i
                   time_to_set(wanted->st_mtim, fields & FUSE_SET_ATTR_MTIME,
                               fields & FUSE_SET_ATTR_MTIME_NOW)},
     };
-    g_autoptr(NamesLock) lock = view_follow_names(view_of(request));
     int result =
         attributes_set(view_of(request), node_of(id), change.sets_size ? handle_of(info) : NULL, &change);
-    g_clear_pointer(&lock, pthread_rwlock_unlock);
     if (result < 0)
         reply_status(request, result);
     else
@@ -181,9 +177,7 @@ static void on_rename(fuse_req_t request, fuse_ino_t from_parent, const char *un
 static void describe_file(struct fuse_file_info *info, const OpenFile *file)
 {
     info->fh = (uintptr_t)file;
-    /* Only a rewrite has a verdict at close, and its bytes must not reach the page cache. */
-    info->noflush = !file->rewrite;
-    info->direct_io = file->rewrite != NULL;
+    info->noflush = true;
 }
 
 static void on_create(fuse_req_t request, fuse_ino_t parent, const char *untrusted_name, mode_t mode,
@@ -211,9 +205,7 @@ static void on_open(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *in
 {
     View *view = view_of(request);
     OpenFile *file = NULL;
-    g_autoptr(NamesLock) lock = view_follow_names(view);
     int result = content_open(view, node_of(id), info->flags, &file);
-    g_clear_pointer(&lock, pthread_rwlock_unlock);
     if (result < 0) {
         reply_status(request, result);
         return;
@@ -237,7 +229,7 @@ static void on_write(fuse_req_t request, fuse_ino_t id, const char *untrusted_by
                      off_t offset, struct fuse_file_info *info)
 {
     bool append = (info->flags & O_APPEND) && !info->writepage;
-    int result = content_write(handle_of(info), untrusted_bytes, size, offset, append);
+    int result = content_write(view_of(request), handle_of(info), untrusted_bytes, size, offset, append);
     if (result < 0)
         reply_status(request, result);
     else
@@ -247,7 +239,7 @@ static void on_write(fuse_req_t request, fuse_ino_t id, const char *untrusted_by
 static void on_fallocate(fuse_req_t request, fuse_ino_t id, int mode, off_t offset, off_t length,
                          struct fuse_file_info *info)
 {
-    reply_status(request, content_allocate(handle_of(info), mode, offset, length));
+    reply_status(request, content_allocate(view_of(request), handle_of(info), mode, offset, length));
 }
 
 static void on_lseek(fuse_req_t request, fuse_ino_t id, off_t offset, int whence, struct fuse_file_info *info)
@@ -257,11 +249,6 @@ static void on_lseek(fuse_req_t request, fuse_ino_t id, off_t offset, int whence
         reply_status(request, -errno);
     else
         fuse_reply_lseek(request, found);
-}
-
-static void on_flush(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *info)
-{
-    reply_status(request, content_flush(handle_of(info)));
 }
 
 static void on_fsync(fuse_req_t request, fuse_ino_t id, int data_only, struct fuse_file_info *info)
@@ -361,7 +348,6 @@ static const struct fuse_lowlevel_ops operations = {
     .write = on_write,
     .fallocate = on_fallocate,
     .lseek = on_lseek,
-    .flush = on_flush,
     .fsync = on_fsync,
     .release = on_release,
     .opendir = on_opendir,

@@ -1,5 +1,7 @@
 #include "jaild/guard/shadow.h"
 
+#include "jaild/guard/covers.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -46,7 +48,7 @@ int shadow_walk(const View *view, const char *path, WalkVisitor visit, void *dat
 static int prune_entry(const WalkEntry *entry, void *data)
 {
     View *view = data;
-    if (path_rules_classify(view->rules, entry->path) == PATH_HIDDEN)
+    if (covers_shadowed(view, entry->path, path_rules_classify(view->rules, entry->path)))
         return -ENOTEMPTY;
     if (walk_into(entry, prune_entry, view) == 0 && unlinkat(entry->folder, entry->name, AT_REMOVEDIR) == 0)
         quota_adjust(view->shadow->quota, -QUOTA_BLOCK);

@@ -1,5 +1,5 @@
-/* The shadow holds the guest's files at hidden paths. Its folders at other paths are only scaffolding:
- * the guest never sees them, and they come, go and move with the worktree's folders. */
+/* The shadow holds the guest's files at hidden and covered paths. Its folders at other paths are only
+ * scaffolding: the guest never sees them, and they come, go and move with the worktree's folders. */
 #pragma once
 
 #include "jaild/guard/view.h"

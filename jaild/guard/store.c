@@ -1,5 +1,7 @@
 #include "jaild/guard/store.h"
 
+#include "common/files.h"
+
 #include <linux/magic.h>
 #include <linux/openat2.h>
 #include <sys/statfs.h>
@@ -24,6 +26,15 @@ Store *store_new(const char *folder, const char *name, guint index, GError **err
                      .device = status.st_dev,
                      .births_are_stable = filesystem.f_type != OVERLAYFS_SUPER_MAGIC};
     return store;
+}
+
+Store *store_new_unlinked(const char *absolute_folder, GError **error)
+{
+    autofd int fd = files_open_beneath("/", absolute_folder + 1, O_PATH | O_DIRECTORY);
+    if (fd >= 0)
+        return store_new(store_descriptor_path(fd).text, NULL, 0, error);
+    fail_errno(error, "cannot open the folder %s", absolute_folder);
+    return NULL;
 }
 
 void store_free(Store *store)

@@ -43,6 +43,8 @@ static inline int or_errno(long result)
 }
 
 Store *store_new(const char *folder, const char *name, guint index, GError **error);
+/* For a worktree outside a sandbox, which may lie in another jail's: no symlink leads to it. */
+Store *store_new_unlinked(const char *absolute_folder, GError **error);
 void store_free(Store *store);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Store, store_free)
 

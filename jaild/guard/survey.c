@@ -2,6 +2,7 @@
 #include "jaild/guard/survey.h"
 
 #include "common/dirs.h"
+#include "common/files.h"
 #include "jaild/guard/bare-repository.h"
 #include "jaild/guard/walk.h"
 
@@ -9,6 +10,7 @@
 #include <sys/sendfile.h>
 
 #define MAX_LINKS_FOLLOWED 40
+#define IGNORE_FILE_LIMIT ((size_t)256 << 10)
 
 /* Large, and rebuilt by tools. The guard's rules hold in them all the same. */
 static const char *const skipped_folders[] = {
@@ -23,6 +25,7 @@ typedef struct {
     GHashTable *walked; /* the folders that were entered as a link's destination */
     GPtrArray *hidden;
     GPtrArray *copied;
+    IgnoreRules *ignores;
 } Survey;
 
 static void protect(const char *worktree, const char *absolute_path, PathRules *rules)
@@ -99,6 +102,15 @@ static int unless_out_of_reach(int result)
                : result;
 }
 
+static void read_ignore_file(const Survey *survey, const char *folder)
+{
+    g_autofree char *path = store_join(folder, ".gitignore");
+    g_autofree char *text =
+        survey->ignores ? files_read_beneath(survey->worktree, path, IGNORE_FILE_LIMIT) : NULL;
+    if (text)
+        ignore_rules_add(survey->ignores, folder, text);
+}
+
 static int look_at(const WalkEntry *entry, void *data)
 {
     Survey *survey = data;
@@ -113,7 +125,12 @@ static int look_at(const WalkEntry *entry, void *data)
     if (!is_git && path_rules_classify(survey->rules, entry->path) == PATH_HIDDEN)
         g_ptr_array_add(path_rules_is_secret(survey->rules, entry->path) ? survey->hidden : survey->copied,
                         g_strdup(entry->path));
-    if (!S_ISDIR(entry->type) || g_strv_contains(skipped_folders, entry->name))
+    bool is_skipped = S_ISDIR(entry->type) && g_strv_contains(skipped_folders, entry->name);
+    if (is_skipped || g_str_equal(entry->name, ".gitignore")) {
+        g_autofree char *folder = is_skipped ? g_strdup(entry->path) : g_path_get_dirname(entry->path);
+        read_ignore_file(survey, g_str_equal(folder, ".") ? "" : folder);
+    }
+    if (!S_ISDIR(entry->type) || is_skipped)
         return 0;
     return unless_out_of_reach(walk_into(entry, look_at, survey));
 }
@@ -273,7 +290,8 @@ static GStrv topmost_hidden(const Survey *survey)
     return g_strv_builder_end(topmost);
 }
 
-GStrv survey_worktree(const char *worktree, const char *shadow, PathRules *rules, GError **error)
+GStrv survey_worktree(const char *worktree, const char *shadow, PathRules *rules, IgnoreRules *ignores,
+                      GError **error)
 {
     g_autoptr(Store) source = store_new(worktree, NULL, 0, error);
     g_autoptr(Store) copies = source ? store_new(shadow, NULL, 0, error) : NULL;
@@ -283,7 +301,7 @@ GStrv survey_worktree(const char *worktree, const char *shadow, PathRules *rules
     g_autoptr(GHashTable) walked = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GPtrArray) hidden = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GPtrArray) copied = g_ptr_array_new_with_free_func(g_free);
-    Survey survey = {worktree, source->fd, copies->fd, rules, links, walked, hidden, copied};
+    Survey survey = {worktree, source->fd, copies->fd, rules, links, walked, hidden, copied, ignores};
 
     int result = walk_folder(source->fd, "", look_at, &survey);
     if (result < 0 || (result = follow_links(&survey)) < 0) {

@@ -68,6 +68,8 @@ View *view_new(const char *worktree, const char *shadow, const char *rules_file,
     view->tops = g_ptr_array_new_with_free_func((GDestroyNotify)store_free);
     view->quotas = g_ptr_array_new_with_free_func((GDestroyNotify)quota_free);
     view->nodes = nodes_new();
+    view->covers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    view->cover_news = g_async_queue_new();
     if (!path_rules_load(view->rules, rules_file, error) ||
         !(view->shadow = store_new(shadow, NULL, 1, error)) ||
         !(view->worktree = store_new(worktree, "worktree", 0, error)))
@@ -82,6 +84,9 @@ View *view_new(const char *worktree, const char *shadow, const char *rules_file,
 void view_free(View *view)
 {
     g_clear_pointer(&view->links, hard_links_free);
+    g_clear_pointer(&view->keeper, keeper_free);
+    g_hash_table_unref(view->covers);
+    g_async_queue_unref(view->cover_news);
     nodes_free(view->nodes);
     g_ptr_array_unref(view->quotas);
     g_ptr_array_unref(view->tops);

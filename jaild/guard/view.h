@@ -2,6 +2,7 @@
 #pragma once
 
 #include "jaild/guard/hard-links.h"
+#include "jaild/guard/keeper.h"
 #include "jaild/guard/nodes.h"
 
 #include <pthread.h>
@@ -14,6 +15,9 @@ typedef struct {
     Nodes *nodes;
     GPtrArray *quotas;
     HardLinks *links;
+    Keeper *keeper;          /* or NULL */
+    GHashTable *covers;      /* see covers.h */
+    GAsyncQueue *cover_news; /* see uncover.c */
     pthread_rwlock_t names_lock;
 } View;
 

@@ -6,7 +6,7 @@
 #include <sys/random.h>
 
 #include "common/files.h"
-#include "jaild/guard/store.h"
+#include "jaild/guard/quota.h"
 
 #define BLOCK 4096
 
@@ -90,6 +90,8 @@ int writer_copy(JournalWriter *writer, int fd, const ContentName *name)
         return from < 0 ? from : -errno;
     gint64 bytes = MIN(status.st_blocks * 512, status.st_size) + BLOCK;
     int result = atomic_fetch_add(&writer->used, bytes) > writer->limit - bytes ? -EDQUOT : 0;
+    if (result == 0 && writer->limit != JOURNAL_NO_LIMIT && !quota_host_has_room(writer->content, bytes))
+        result = -ENOSPC;
     autofd int to =
         result < 0
             ? result

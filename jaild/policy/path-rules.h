@@ -6,7 +6,7 @@
 
 typedef enum {
     PATH_ORDINARY,  /* live, both ways */
-    PATH_PROTECTED, /* the guest reads the host's, and cannot change it */
+    PATH_PROTECTED, /* the guest reads the host's; its changes go to the shadow, and wait for approval */
     PATH_HIDDEN,    /* the host's is absent; what the guest makes there stays in the jail's shadow folder */
 } PathClass;
 

@@ -43,6 +43,18 @@ static void show_folder(Sandbox *sandbox, GStrvBuilder *words, SandboxAccess acc
     g_strv_builder_add_many(words, access == SANDBOX_WRITE ? "--bounded" : "--read-only", setting, NULL);
 }
 
+static void give_journal(Sandbox *sandbox, GStrvBuilder *words, const MachineSpec *spec)
+{
+    static const char *const delete_modes[] = {
+        [DELETES_ALWAYS_ASK] = "always-ask", [DELETES_ASK] = "ask", [DELETES_ALLOW] = "allow"};
+    bind_below(sandbox, SANDBOX_WRITE, spec->journal->path, JOURNAL_LOG, "/journal/" JOURNAL_LOG);
+    bind_below(sandbox, SANDBOX_WRITE, spec->journal->path, JOURNAL_CONTENT, "/journal/" JOURNAL_CONTENT);
+    bind_below(sandbox, SANDBOX_READ, spec->folder, FOLDER_IGNORES, "/ignores");
+    g_autofree char *size = number_text(spec->policy->journal_bytes);
+    g_strv_builder_add_many(words, "--journal=/journal", "--journal-size", size, "--door=5",
+                            "--ignores=/ignores", "--deletes", delete_modes[spec->policy->delete_mode], NULL);
+}
+
 GPid worker_start_guard(const MachineSpec *spec, int to_share, int errors, GError **error)
 {
     g_autoptr(Sandbox) sandbox = sandbox_for("jail-guard", error);
@@ -65,6 +77,8 @@ GPid worker_start_guard(const MachineSpec *spec, int to_share, int errors, GErro
                             "--shadow=/shadow", "--rules=/rules", "--quota", quota, "--bound", bound, NULL);
     show_folder(sandbox, words, SANDBOX_READ, "objects", objects);
     show_folder(sandbox, words, SANDBOX_READ, "tools", tools);
+    if (spec->journal)
+        give_journal(sandbox, words, spec);
     if (spec->shares) {
         show_folder(sandbox, words, SANDBOX_READ, "agents", spec->shares->installed);
         show_folder(sandbox, words, SANDBOX_READ, "profiles", spec->shares->profiles);
@@ -72,9 +86,10 @@ GPid worker_start_guard(const MachineSpec *spec, int to_share, int errors, GErro
         show_folder(sandbox, words, SANDBOX_WRITE, "transcripts", spec->shares->transcripts);
     }
     g_auto(GStrv) argv = g_strv_builder_end(words);
-    return process_start(&(ProcessSpec){(const char *const *)argv, .sandbox = sandbox, .errors = errors,
-                                        .extra = {to_share, worktree}},
-                         error);
+    return process_start(
+        &(ProcessSpec){(const char *const *)argv, .sandbox = sandbox, .errors = errors,
+                       .extra = {to_share, worktree, spec->desk ? desk_door(spec->desk) : 0}},
+        error);
 }
 
 GPid worker_start_share(int listener, int to_guard, int errors, GError **error)

@@ -3,7 +3,7 @@
 
 #include "common/image.h"
 #include "jaild/agents/shares.h"
-#include "jaild/policy/policy.h"
+#include "jaild/files/desk.h"
 
 typedef struct {
     const Policy *policy;
@@ -13,6 +13,8 @@ typedef struct {
     const char *folder;        /* the jail's own: see jaild/folder.h */
     const char *sockets;       /* a folder that holds `share`, `channel` and `console` */
     const AgentShares *shares; /* or NULL */
+    const Journal *journal;    /* these two are NULL if the worktree is thrown away */
+    const Desk *desk;
 } MachineSpec;
 
 /* Each returns the process, or 0. `errors` becomes its standard error. */

@@ -1,6 +1,5 @@
-"""The real guard, mounted in a user namespace on the host. The tests stand where virtiofsd does."""
+"""What the guard shows, hides and bounds."""
 import contextlib
-import ctypes
 import errno
 import os
 import socket
@@ -9,134 +8,10 @@ import subprocess
 import sys
 import threading
 import time
-from pathlib import Path
 
 import pytest
 
-BUILD = Path(os.environ["JAIL_BUILD"]).resolve()
-GUARD = BUILD / "libexec/agent-jail/jail-guard"
-DEFAULT_RULES = BUILD / "share/agent-jail/paths.rules"
-MIB = 1 << 20
-LIBC = ctypes.CDLL(None, use_errno=True)
-
-MOUNTER = """
-import ctypes, os, socket, sys
-def mount(kind, where, options):
-    if ctypes.CDLL(None, use_errno=True).mount(kind, where.encode(), kind, 6, options.encode()):
-        sys.exit("cannot mount: " + os.strerror(ctypes.get_errno()))
-if sys.argv[3]:
-    mount(b"tmpfs", sys.argv[3], "size=260m")
-fuse = os.open("/dev/fuse", os.O_RDWR)
-mount(b"fuse", sys.argv[2], f"fd={fuse},rootmode=40000,user_id=1000,group_id=1000")
-socket.send_fds(socket.socket(fileno=int(sys.argv[1])), [b"fuse"], [fuse])
-os.close(fuse)
-print("mounted", flush=True)
-sys.stdin.read()
-ctypes.CDLL(None).umount2(sys.argv[2].encode(), 2)
-"""
-
-
-class Jail:
-    """`host`, `shadow` and `objects` are the real folders. `guest` is the worktree as the guard shows it."""
-
-    def __init__(self, folder, cleanup):
-        self.folder, self.cleanup = folder, cleanup
-        self.host, self.shadow, self.objects = folder / "host", folder / "shadow", folder / "objects"
-        for name in "host", "shadow", "objects", "mount":
-            (folder / name).mkdir()
-
-    def start(self, files=None, rules="", quota=1 << 30, small_disk=False, options=()):
-        for path, text in (files or {}).items():
-            put(self.host / path, text)
-        (self.folder / "rules").write_text(DEFAULT_RULES.read_text() + rules)
-        sender, receiver = socket.socketpair(type=socket.SOCK_SEQPACKET)
-        with sender, receiver:
-            self.mounter = subprocess.Popen(
-                ["unshare", "--map-user=1000", "--map-group=1000", "--keep-caps", "--mount", sys.executable, "-Sc",
-                 MOUNTER, str(sender.fileno()), self.folder / "mount", self.host if small_disk else ""],
-                pass_fds=[sender.fileno()], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-            assert self.mounter.stdout.readline() == b"mounted\n"
-            self.enter = ["nsenter", f"--target={self.mounter.pid}", "--user", "--mount", "--preserve-credentials"]
-            self.guard = subprocess.Popen(
-                [*self.enter, GUARD, f"--mount-socket={receiver.fileno()}", "--worktree", self.host, "--shadow",
-                 self.shadow, "--rules", self.folder / "rules", f"--quota={quota}",
-                 f"--read-only=objects={self.objects}", *options], pass_fds=[receiver.fileno()])
-        self.cleanup.callback(self.stop)
-        self.root = Path(f"/proc/{self.mounter.pid}/root{self.folder}/mount")
-        self.guest = self.root / "worktree"
-        return self.guest
-
-    def stop(self):
-        self.mounter.communicate()
-        try:
-            assert self.guard.wait(timeout=10) == 0
-        finally:
-            self.guard.kill()
-
-    def run(self, *command):
-        """For programs that need the mount at a real path."""
-        environment = {"PATH": os.environ["PATH"], "HOME": str(self.folder), "GIT_CONFIG_NOSYSTEM": "1"}
-        return subprocess.run([*self.enter, "env", "-C", self.folder / "mount/worktree", *command], env=environment,
-                              check=True, stdout=subprocess.PIPE, text=True, timeout=60).stdout
-
-    def shell(self, script):
-        return self.run("sh", "-ec", script)
-
-    def room(self):
-        description = os.statvfs(self.guest)
-        return description.f_bavail * description.f_frsize
-
-
-@pytest.fixture
-def guard(tmp_path):
-    with contextlib.ExitStack() as cleanup:
-        yield Jail(tmp_path.resolve(), cleanup)
-
-
-def put(path, text):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text)
-
-
-def contents(folder):
-    return {str(path.relative_to(folder)): path.read_text() for path in folder.rglob("*") if path.is_file()}
-
-
-def names(folder):
-    return sorted(os.listdir(folder))
-
-
-@contextlib.contextmanager
-def refused(number=errno.EPERM):
-    with pytest.raises(OSError) as caught:
-        yield
-    assert errno.errorcode[caught.value.errno] == errno.errorcode[number]
-
-
-@contextlib.contextmanager
-def opened(path, flags):
-    fd = os.open(path, flags)
-    try:
-        yield fd
-    finally:
-        os.close(fd)
-
-
-def reopened(fd):
-    """How virtiofsd gets from the O_PATH descriptor that it holds to the file."""
-    return Path(f"/proc/self/fd/{fd}")
-
-
-def exchange(first, second):
-    if LIBC.renameat2(-100, bytes(first), -100, bytes(second), 2):
-        raise OSError(ctypes.get_errno(), "renameat2")
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 1
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.005)
+from guard_harness import GUARD, MIB, contents, eventually, exchange, names, opened, put, refused, reopened
 
 
 # Ordinary files
@@ -455,37 +330,7 @@ def test_a_package_with_editor_settings_unpacks_into_the_shadow(guard):
         (guest / "node_modules/b").rename(guest / "b")
 
 
-# Protected paths
-
-PROTECTED = {".envrc": "use nix\n", "app/.vscode/tasks.json": "{}", ".husky/pre-commit": "lint", "plain": "x"}
-
-
-def test_a_protected_file_is_readable_and_unchangeable(guard):
-    guest = guard.start(PROTECTED)
-    file, plain = guest / ".envrc", guest / "plain"
-    before = (guard.host / ".envrc").stat()
-    for change in (lambda: file.open("a"), lambda: file.open("r+"), lambda: os.truncate(file, 0), file.unlink,
-                   lambda: file.chmod(0o755), lambda: os.utime(file, (1, 1)), lambda: file.rename(guest / "away"),
-                   lambda: plain.rename(file), lambda: exchange(plain, file), lambda: exchange(file, plain),
-                   lambda: os.link(file, guest / "link"), lambda: (guest / ".husky").chmod(0o700)):
-        with refused():
-            change()
-    assert contents(guest) == contents(guard.host) == PROTECTED
-    assert (guard.host / ".envrc").stat().st_ctime_ns == before.st_ctime_ns
-
-
-@pytest.mark.parametrize("name", [".mcp.json", ".MCP.json", ".hu\u017fky", ".husky/pre-push", "app/.idea"])
-def test_a_protected_name_cannot_be_made(guard, name):
-    guest = guard.start(PROTECTED)
-    put(guest / ".env", "own")
-    new = guest / name
-    for making in (new.touch, new.mkdir, lambda: new.symlink_to("plain"), lambda: os.mkfifo(new),
-                   lambda: os.link(guest / "plain", new), lambda: (guest / "plain").rename(new),
-                   lambda: (guest / ".env").rename(new)):
-        with refused():
-            making()
-    assert not os.path.lexists(guard.host / name)
-
+# The way to a protected file
 
 def test_the_way_to_a_protected_name_stays_a_folder(guard):
     guest = guard.start({"plain": "x", "stage/file": "x"}, rules="protect tools/git/hook\n")
@@ -502,52 +347,24 @@ def test_the_way_to_a_protected_name_stays_a_folder(guard):
     put(guest / ".vscode/extensions.json", "{}")
 
 
-def test_a_folder_carries_nothing_into_or_out_of_protection(guard):
-    guest = guard.start({**PROTECTED, "stage/tasks.json": "planted"})
-    (guest / ".vscode").mkdir()
-    for move in (lambda: (guest / "stage").rename(guest / ".vscode"), lambda: (guest / "app").rename(guest / "web"),
-                 lambda: exchange(guest / ".vscode", guest / "stage"),
-                 lambda: (guest / "app/.vscode").rename(guest / "app/away")):
-        with refused():
-            move()
-
-
-def test_an_identical_rewrite_succeeds_and_touches_nothing(guard):
-    guest = guard.start(PROTECTED)
-    before = (guard.host / ".envrc").stat()
-    with opened(guest / ".envrc", os.O_WRONLY | os.O_CREAT | os.O_TRUNC) as fd:
-        os.write(fd, b"use ")
-        os.write(fd, b"nix\n")
-        os.fchmod(fd, before.st_mode)
-    guard.shell("echo use nix >.envrc")
-    assert (guest / ".envrc").read_text() == "use nix\n"
-    assert (guard.host / ".envrc").stat().st_ctime_ns == before.st_ctime_ns
-
-
-@pytest.mark.parametrize("offset, text", [
-    (0, b"use pip\n"), (0, b"use nix\nmore"), (0, b"use"), (0, b""), (4, b"nix\n")])
-def test_any_other_rewrite_is_refused(guard, offset, text):
-    guest = guard.start(PROTECTED)
-    with refused(), opened(guest / ".envrc", os.O_WRONLY | os.O_TRUNC) as fd:
-        os.pwrite(fd, text, offset)
-    assert contents(guest) == contents(guard.host) == PROTECTED
-
-
 # Bare repositories
 
 @pytest.mark.parametrize("folder", ["", "sub"])
 @pytest.mark.parametrize("present, last", [("objects refs", "HEAD"), ("HEAD refs", "objects"),
                                            ("HEAD objects", "refs"), ("HEAD", "commondir")])
-def test_a_bare_repository_cannot_be_completed(guard, folder, present, last):
-    guest = guard.start({"plain": "x", "sub/config": "x"})
+def test_a_bare_repository_is_completed_only_for_the_guest(guard, folder, present, last):
+    guest = guard.start({"sub/config": "x"})
     put(guest / ".env", "own")
+    put(guest / "plain", "own")
     for name in present.split():
         (guest / folder / name).touch()
     new = guest / folder / last
-    for completion in (new.touch, new.mkdir, lambda: new.symlink_to("x"), lambda: os.link(guest / "plain", new),
+    for completion in (new.touch, new.mkdir, lambda: new.symlink_to("x"), lambda: os.link(guest / ".env", new),
                        lambda: (guest / "plain").rename(new), lambda: (guest / ".env").rename(new)):
-        with refused():
-            completion()
+        completion()
+        assert last in names(guest / folder) and last not in names(guard.host / folder)
+        new.rmdir() if new.is_dir() else new.unlink()
+    assert guard.desk.held == set()
 
 
 def test_threads_cannot_complete_one_together(guard):
@@ -557,8 +374,7 @@ def test_threads_cannot_complete_one_together(guard):
     def add(name):
         for number in range(100):
             start.wait()
-            with contextlib.suppress(PermissionError):
-                (guest / str(number) / name).mkdir()
+            (guest / str(number) / name).mkdir()
 
     threads = [threading.Thread(target=add, args=[name]) for name in ("HEAD", "objects")]
     for thread in threads:

@@ -38,7 +38,7 @@ static void survey(PathRules *rules, const char *expected_hidden)
 {
     g_autofree char *tree = g_canonicalize_filename("tree", NULL);
     assert_int_equal(g_mkdir_with_parents("shadow", 0700), 0);
-    g_auto(GStrv) hidden = survey_worktree(tree, "shadow", rules, NULL);
+    g_auto(GStrv) hidden = survey_worktree(tree, "shadow", rules, NULL, NULL);
     assert_non_null(hidden);
     g_autofree char *joined = g_strjoinv(" ", hidden);
     assert_string_equal(joined, expected_hidden);
@@ -152,7 +152,7 @@ static void a_missing_worktree_is_an_error(void **state)
 {
     g_autoptr(PathRules) rules = path_rules_new();
     g_autoptr(GError) error = NULL;
-    assert_null(survey_worktree("/missing", ".", rules, &error));
+    assert_null(survey_worktree("/missing", ".", rules, NULL, &error));
     assert_string_equal(error->message, "cannot open the folder /missing: No such file or directory");
 }
 

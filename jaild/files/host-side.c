@@ -1,0 +1,58 @@
+#include "jaild/files/host-side.h"
+
+static void host_side_clear(gpointer data)
+{
+    HostSide *side = data;
+    writer_free(side->journal);
+    store_free(side->worktree);
+    g_clear_pointer(&side->broker, broker_unref);
+    g_strfreev(side->environment);
+    policy_unref(side->policy);
+    folder_unref(side->folder);
+}
+
+HostSide *host_side_new(const HostSide *borrowed, const char *journal_path, GError **error)
+{
+    HostSide *side = g_atomic_rc_box_new(HostSide);
+    *side = (HostSide){borrowed->gate,
+                     borrowed->audit,
+                     folder_ref(borrowed->folder),
+                     policy_ref(borrowed->policy),
+                     g_strdupv(borrowed->environment),
+                     .broker = borrowed->broker ? broker_ref(borrowed->broker) : NULL};
+    if ((side->worktree = store_new_unlinked(side->folder->project.worktree, error)) &&
+        (side->journal = writer_open(journal_path, JOURNAL_NO_LIMIT, error)))
+        return side;
+    host_side_unref(side);
+    return NULL;
+}
+
+HostSide *host_side_ref(HostSide *side)
+{
+    return g_atomic_rc_box_acquire(side);
+}
+
+void host_side_unref(HostSide *side)
+{
+    g_atomic_rc_box_release_full(side, host_side_clear);
+}
+
+GateRequest host_side_request(const HostSide *side, const char *kind, const char *operation)
+{
+    return (GateRequest){side->folder->name,
+                         kind,
+                         operation,
+                         .refuse_at_once = side->policy->gate_mode == GATE_MODE_DENY,
+                         .timeout_seconds = side->policy->gate_timeout_seconds,
+                         .environment = (const char *const *)side->environment};
+}
+
+void host_side_log_outcome(const HostSide *side, const GateRequest *request, gint64 id, bool has_succeeded,
+                       const char *detail)
+{
+    audit_append(side->audit,
+                 &(AuditEntry){request->jail, request->kind, request->operation, request->target,
+                               request->summary, detail, .outcome = has_succeeded ? "succeeded" : "failed",
+                               .request = id},
+                 NULL);
+}

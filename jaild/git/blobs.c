@@ -1,0 +1,117 @@
+#include "jaild/git/blobs.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "common/files.h"
+#include "common/word-line.h"
+#include "jaild/git/changes.h"
+#include "jaild/git/fingerprint.h"
+
+#define FIRST_INDEX "first-index"
+
+struct Blobs {
+    Stores *stores;
+    Ids *tips;
+    char *head, *fingerprint;
+};
+
+Blobs *blobs_new(Stores *stores, Refs *first_refs, GError **error)
+{
+    g_autofree char *shadow = stores_path(stores, FOLDER_SHADOW);
+    g_autofree char *copy = stores_path(stores, FIRST_INDEX);
+    autofd int index = files_open_beneath(shadow, ".git/index", O_RDONLY);
+    if (index >= 0 && !files_copy(index, copy, G_MAXUINT64, error))
+        return NULL;
+    Blobs *blobs = g_new(Blobs, 1);
+    *blobs = (Blobs){stores, ids_new(), .head = g_strdup(refs_head_commit(first_refs))};
+    ids_add_refs(blobs->tips, first_refs);
+    return blobs;
+}
+
+void blobs_free(Blobs *blobs)
+{
+    g_hash_table_unref(blobs->tips);
+    g_free(blobs->head);
+    g_free(blobs->fingerprint);
+    g_free(blobs);
+}
+
+/* An entry is "MODE ID STAGE <tab> PATH", a NUL, and five lines of what stat said. */
+static void tell_first_index(const Blobs *blobs, GString *rows)
+{
+    g_autofree char *index = stores_path(blobs->stores, FIRST_INDEX);
+    g_autoptr(GString) output =
+        repo_output(blobs->stores->host, &(GitCall){.variable = "GIT_INDEX_FILE", index},
+                    GIT_ARGS("ls-files", "--stage", "--debug", "-z"), NULL);
+    for (const char *at = output ? output->str : ""; *at;) {
+        char id[65], modified[32], inode[16], size[16];
+        const char *details = at + strlen(at) + 1;
+        int length = 0;
+        if (details > output->str + output->len || sscanf(at, "%*s %64s", id) != 1 ||
+            sscanf(details,
+                   " ctime: %*s mtime: %31s dev: %*s ino: %15s uid: %*s gid: %*s size: %15s flags: %*s %n",
+                   modified, inode, size, &length) != 3 ||
+            length == 0)
+            return;
+        g_autofree char *stamp = g_strjoin(" ", inode, size, modified, NULL);
+        word_line_add_row(rows, id, stamp, NULL);
+        at = details + length;
+    }
+}
+
+static void tell_new_commits(Blobs *blobs, GString *rows)
+{
+    const Repo *host = blobs->stores->host;
+    g_autoptr(GString) listed =
+        repo_output(host, GIT_PLAIN,
+                    GIT_ARGS("rev-parse", "--branches", "--glob=refs/jail", "--glob=refs/stas[h]"), NULL);
+    g_autoptr(GPtrArray) lines = listed ? repo_records(listed, '\n') : g_ptr_array_new();
+    g_autoptr(Ids) tips = ids_new();
+    for (guint i = 0; i < lines->len; i++)
+        ids_add(tips, lines->pdata[i]);
+    ids_add(tips, blobs->head);
+    g_autoptr(GString) range = ids_range(tips, blobs->tips);
+    g_autoptr(GString) objects =
+        range ? repo_output(host, GIT_INPUT(range),
+                            GIT_ARGS("rev-list", "--objects", "--no-object-names", "--ignore-missing",
+                                     "--missing=allow-any", "--stdin"),
+                            NULL)
+              : NULL;
+    if (objects)
+        g_string_append(rows, objects->str);
+    ids_add_all(blobs->tips, tips);
+}
+
+/* The user has checked out another commit, which may be an old one. */
+static void tell_new_checkout(Blobs *blobs, GString *rows)
+{
+    const Stores *stores = blobs->stores;
+    char *head = repo_line(stores->host, GIT_PLAIN, GIT_ARGS("rev-parse", "--verify", "HEAD"), NULL);
+    g_autofree char *last = g_steal_pointer(&blobs->head);
+    blobs->head = head;
+    g_autoptr(Changes) changes =
+        head && g_strcmp0(head, last) != 0
+            ? changes_between(stores->host, last ? last : stores->empty_tree, head, NULL)
+            : NULL;
+    if (!changes)
+        return;
+    GHashTableIter iterator;
+    const char *path;
+    const Change *change;
+    FOR_EACH_CHANGE(iterator, changes, path, change)
+    if (change->after.mode != MODE_ABSENT)
+        word_line_add_row(rows, change->after.id, NULL);
+}
+
+void blobs_tell_new(Blobs *blobs, GString *rows)
+{
+    g_autofree char *last = g_steal_pointer(&blobs->fingerprint);
+    blobs->fingerprint = fingerprint_take_of_host(blobs->stores);
+    if (!last)
+        tell_first_index(blobs, rows);
+    if (g_strcmp0(last, blobs->fingerprint) == 0)
+        return;
+    tell_new_checkout(blobs, rows);
+    tell_new_commits(blobs, rows);
+}

@@ -1,0 +1,15 @@
+/* The contents that the host's repository holds, for the delete gate. What a guest has only staged is not
+ * among them. One call at a time. */
+#pragma once
+
+#include "jaild/git/stores.h"
+
+typedef struct Blobs Blobs;
+
+/* Just after the guest's repository is seeded with `first_refs`. */
+Blobs *blobs_new(Stores *stores, Refs *first_refs, GError **error);
+void blobs_free(Blobs *blobs);
+
+/* Adds a row for each that was not told before: its id, and for a file of the first index the stamp by which
+ * git knows it unchanged. */
+void blobs_tell_new(Blobs *blobs, GString *rows);

@@ -1,0 +1,82 @@
+#include "jaild/guard/in-git.h"
+
+#include <string.h>
+
+#include "jaild/git/blob-id.h"
+#include "jaild/guard/store.h"
+
+#define NANOSECONDS 1000000000
+
+struct InGit {
+    Daemon *daemon;
+    GMutex lock;
+    GStringChunk *texts;
+    GHashTable *blobs;
+    GHashTable
+        *unchanged; /* "INODE SIZE SECONDS:NANOSECONDS" of the index's files, cut to 32 bits as there */
+    size_t id_length;
+    bool has_asked;
+};
+
+InGit *in_git_new(Daemon *daemon)
+{
+    InGit *git = g_new(InGit, 1);
+    *git = (InGit){daemon, .texts = g_string_chunk_new(1 << 16), g_hash_table_new(g_str_hash, g_str_equal),
+                   g_hash_table_new(g_str_hash, g_str_equal)};
+    g_mutex_init(&git->lock);
+    return git;
+}
+
+void in_git_free(InGit *git)
+{
+    g_hash_table_unref(git->blobs);
+    g_hash_table_unref(git->unchanged);
+    g_string_chunk_free(git->texts);
+    g_mutex_clear(&git->lock);
+    g_free(git);
+}
+
+/* The daemon tells each blob once. Returns whether there was news. */
+static bool learn(InGit *git)
+{
+    g_autoptr(GString) request = g_string_new("blobs\n");
+    g_autoptr(GPtrArray) rows = daemon_ask(git->daemon, request);
+    for (guint i = 0; rows && i < rows->len; i++) {
+        GStrv words = rows->pdata[i];
+        git->id_length = strlen(words[0]);
+        g_hash_table_add(git->blobs, g_string_chunk_insert(git->texts, words[0]));
+        if (words[1])
+            g_hash_table_add(git->unchanged, g_string_chunk_insert(git->texts, words[1]));
+    }
+    git->has_asked = true;
+    return rows && rows->len > 0;
+}
+
+static bool has_any(const InGit *git, GStrv ids)
+{
+    for (char **id = ids; id && *id; id++)
+        if (g_hash_table_contains(git->blobs, *id))
+            return true;
+    return false;
+}
+
+bool in_git_has(InGit *git, int fd, const FileState *state)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&git->lock);
+    if (!git->has_asked || !git->id_length)
+        learn(git);
+    g_autofree char *stamp =
+        g_strdup_printf("%u %u %u:%u", (guint32)state->inode, (guint32)state->size,
+                        (guint32)(state->modified / NANOSECONDS), (guint32)(state->modified % NANOSECONDS));
+    if (!git->id_length || g_hash_table_contains(git->unchanged, stamp))
+        return git->id_length != 0;
+    autofd int file = open(store_descriptor_path(fd).text, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    g_auto(GStrv) ids = blob_ids_of_file(file, git->id_length);
+    return has_any(git, ids) || (ids && learn(git) && has_any(git, ids));
+}
+
+void in_git_catch_up(InGit *git)
+{
+    g_autoptr(GString) request = g_string_new("await-commits\n");
+    g_autoptr(GPtrArray) rows = daemon_ask_at_length(git->daemon, request);
+}
