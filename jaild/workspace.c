@@ -67,7 +67,7 @@ static IgnoreRules *read_excludes(const Workspace *workspace)
 static bool open_desk(Workspace *workspace, IgnoreRules *owned_ignores, GError **error)
 {
     HostSide side = {workspace->gate,   workspace->audit,       workspace->folder,
-                   workspace->policy, workspace->environment, .broker = workspace->broker};
+                     workspace->policy, workspace->environment, .broker = workspace->broker};
     workspace->desk = desk_open(&side, workspace->journal, owned_ignores, workspace->news, error);
     return workspace->desk != NULL;
 }

@@ -149,7 +149,7 @@ static const char *ask(const HostSide *side, const GateRequest *request, Deleter
         return "none";
     }
     host_side_log_outcome(side, request, id, true,
-                      "The guard lets the deletes go ahead; the rows that follow list them.");
+                          "The guard lets the deletes go ahead; the rows that follow list them.");
     return g_str_equal(result.scope, FIRST_ONLY) ? "first" : "all";
 }
 

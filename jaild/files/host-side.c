@@ -15,11 +15,11 @@ HostSide *host_side_new(const HostSide *borrowed, const char *journal_path, GErr
 {
     HostSide *side = g_atomic_rc_box_new(HostSide);
     *side = (HostSide){borrowed->gate,
-                     borrowed->audit,
-                     folder_ref(borrowed->folder),
-                     policy_ref(borrowed->policy),
-                     g_strdupv(borrowed->environment),
-                     .broker = borrowed->broker ? broker_ref(borrowed->broker) : NULL};
+                       borrowed->audit,
+                       folder_ref(borrowed->folder),
+                       policy_ref(borrowed->policy),
+                       g_strdupv(borrowed->environment),
+                       .broker = borrowed->broker ? broker_ref(borrowed->broker) : NULL};
     if ((side->worktree = store_new_unlinked(side->folder->project.worktree, error)) &&
         (side->journal = writer_open(journal_path, JOURNAL_NO_LIMIT, error)))
         return side;
@@ -48,7 +48,7 @@ GateRequest host_side_request(const HostSide *side, const char *kind, const char
 }
 
 void host_side_log_outcome(const HostSide *side, const GateRequest *request, gint64 id, bool has_succeeded,
-                       const char *detail)
+                           const char *detail)
 {
     audit_append(side->audit,
                  &(AuditEntry){request->jail, request->kind, request->operation, request->target,

@@ -1,4 +1,5 @@
-/* What the daemon needs to ask about a jail's files and to change them. Threads share it, and it may outlive the jail. */
+/* What the daemon needs to ask about a jail's files and to change them. Threads share it, and it may outlive
+ * the jail. */
 #pragma once
 
 #include "jaild/git/broker.h"
@@ -26,4 +27,4 @@ GateRequest host_side_request(const HostSide *side, const char *kind, const char
 
 /* Logs what came of an approved request. */
 void host_side_log_outcome(const HostSide *side, const GateRequest *request, gint64 id, bool has_succeeded,
-                       const char *detail);
+                           const char *detail);

@@ -1,7 +1,9 @@
+import contextlib
 import os
 
 import pytest
 
+from guard_harness import Jail
 from harness import Developer
 
 # A file runs on one worker. These start first, so that no worker is left alone with one at the end.
@@ -33,6 +35,12 @@ def shared(tmp_path_factory, cache):
     developer.new_project()
     yield developer
     developer.leave()
+
+
+@pytest.fixture
+def guard(tmp_path):
+    with contextlib.ExitStack() as cleanup:
+        yield Jail(tmp_path.resolve(), cleanup)
 
 
 def pytest_addoption(parser):

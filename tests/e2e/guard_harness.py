@@ -90,7 +90,7 @@ class Jail:
     def __init__(self, folder, cleanup):
         self.folder, self.cleanup = folder, cleanup
         self.host, self.shadow, self.objects = folder / "host", folder / "shadow", folder / "objects"
-        for name in "host", "shadow", "objects", "mount":
+        for name in "host", "shadow", "objects", "mount", "home":
             (folder / name).mkdir()
         self.desk = Desk(self)
         self.journal = folder / "state/agent-jail/journals/test.000000"
@@ -120,8 +120,8 @@ class Jail:
                 [*self.enter, GUARD, f"--mount-socket={receiver.fileno()}", "--worktree", self.host, "--shadow",
                  self.shadow, "--rules", self.folder / "rules", f"--quota={quota}",
                  f"--read-only=objects={self.objects}", f"--journal={self.journal}", f"--journal-size={journal_size}",
-                 f"--door={guards_door.fileno()}", f"--ignores={self.folder}/ignores", f"--deletes={deletes}", *options],
-                pass_fds=[receiver.fileno(), guards_door.fileno()])
+                 f"--door={guards_door.fileno()}", f"--ignores={self.folder}/ignores", f"--deletes={deletes}",
+                 *options], pass_fds=[receiver.fileno(), guards_door.fileno()])
         self.cleanup.callback(self.stop)
         self.root = Path(f"/proc/{self.mounter.pid}/root{self.folder}/mount")
         self.guest = self.root / "worktree"

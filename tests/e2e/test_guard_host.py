@@ -11,7 +11,8 @@ import time
 
 import pytest
 
-from guard_harness import GUARD, MIB, contents, eventually, exchange, names, opened, put, refused, reopened
+from guard_harness import (DEFAULT_RULES, GUARD, MIB, contents, eventually, exchange, names, opened, put, refused,
+                           reopened)
 
 
 # Ordinary files
@@ -44,6 +45,7 @@ def test_an_open_file_follows_host_edits_and_outlives_its_replacement(guard):
 
 def test_held_files_survive_rename_and_unlink(guard):
     guest = guard.start({"dir/a": "text"})
+    guard.desk.can_link = False  # or else it would be the journal's, and frozen
     with opened(guest / "dir/a", os.O_PATH) as fd:
         (guest / "dir").rename(guest / "moved")
         (guest / "moved/a").rename(guest / "moved/b")
@@ -326,7 +328,7 @@ def test_a_package_with_editor_settings_unpacks_into_the_shadow(guard):
     put(guest / "node_modules/a/.vscode/settings.json", "{}")
     (guest / "node_modules/a").rename(guest / "node_modules/b")
     assert (contents(guest), contents(guard.host)) == ({"node_modules/b/.vscode/settings.json": "{}"}, {})
-    with refused():
+    with refused(errno.EXDEV):
         (guest / "node_modules/b").rename(guest / "b")
 
 
