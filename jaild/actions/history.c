@@ -8,6 +8,7 @@
 #include "common/files.h"
 #include "common/text.h"
 #include "jaild/git/changes.h"
+#include "jaild/git/guest-files.h"
 #include "jaild/guard/walk.h"
 
 #define GIT_SECONDS 120
@@ -51,20 +52,8 @@ static Repo *open_confined(const char *git_dir, Sandbox *sandbox)
 
 Refs *history_read_refs(const JailFolder *jail)
 {
-    static const char *const binds[][2] = {{FOLDER_VIEW, "/" FOLDER_VIEW},
-                                           {FOLDER_SHARED, "/" FOLDER_SHARED},
-                                           {FOLDER_QUARANTINE, "/" FOLDER_QUARANTINE},
-                                           {FOLDER_SHARED_OBJECTS, GUEST_OBJECTS},
-                                           {FOLDER_SHADOW, "/guest"}};
-    Sandbox *sandbox = sandbox_new(NULL);
-    if (!sandbox)
-        return NULL;
-    for (size_t i = 0; i < G_N_ELEMENTS(binds); i++) {
-        g_autofree char *path = g_build_filename(jail->path, binds[i][0], NULL);
-        sandbox_bind(sandbox, SANDBOX_READ, path, binds[i][1]);
-    }
-    g_autoptr(Repo) view = open_confined("/" FOLDER_VIEW, sandbox);
-    return refs_read(view, NULL, NULL);
+    g_autoptr(Repo) view = guest_files_open_view(jail);
+    return view ? refs_read(view, NULL, NULL) : NULL;
 }
 
 /* Git never rewrites a pack or an object, so a second name freezes it. */

@@ -8,6 +8,7 @@
 #include "common/text.h"
 #include "jaild/actions/diff.h"
 #include "jaild/git/changes.h"
+#include "jaild/policy/runnable.h"
 
 #define FOLDERS_LISTED 20
 #define DIFF_LINES 600
@@ -31,20 +32,6 @@ typedef struct {
     Rank rank;
     bool is_same; /* no change, but shown as if it were new */
 } Item;
-
-static PathRules *load_runnable(GError **error)
-{
-    g_autofree char *file = dirs_data("runnable.patterns");
-    g_autofree char *text = NULL;
-    if (!g_file_get_contents(file, &text, NULL, error))
-        return NULL;
-    g_autoptr(PathRules) rules = path_rules_new();
-    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
-    for (size_t i = 0; lines[i]; i++)
-        if (lines[i][0] && lines[i][0] != '#' && !path_rules_add(rules, PATH_RULE_PROTECT, lines[i], error))
-            return NULL;
-    return g_steal_pointer(&rules);
-}
 
 static void add_named(const ReviewSubject *subject, GHashTable *named, const char *absolute_path)
 {
@@ -124,7 +111,7 @@ static int compare_items(gconstpointer first, gconstpointer second)
 
 static bool put_in_order(const ReviewSubject *subject, GArray *items, GError **error)
 {
-    g_autoptr(PathRules) runnable = load_runnable(error);
+    g_autoptr(PathRules) runnable = runnable_load(error);
     g_autoptr(GHashTable) named = named_paths(subject);
     for (guint i = 0; runnable && i < items->len; i++) {
         Item *item = &g_array_index(items, Item, i);
@@ -132,8 +119,7 @@ static bool put_in_order(const ReviewSubject *subject, GArray *items, GError **e
             item->rank = RANK_NAMED;
         else if (path_rules_is_vendored(subject->rules, item->path))
             item->rank = RANK_VENDORED;
-        else if ((item->after && item->after->mode != MODE_FILE) ||
-                 path_rules_classify(runnable, item->path) != PATH_ORDINARY)
+        else if ((item->after && item->after->mode != MODE_FILE) || runnable_covers(runnable, item->path))
             item->rank = RANK_RUNS;
     }
     g_array_sort(items, compare_items);

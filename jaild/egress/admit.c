@@ -128,7 +128,7 @@ static bool refuse(const Call *call, const NetworkVerdict *verdict, GError **err
                             call->authority,
                             summary,
                             .decision = "refused",
-                            .via = "policy"},
+                            .via = verdict->is_quiet ? "quiet rule" : "policy"},
                NULL);
     return fail(
         error,

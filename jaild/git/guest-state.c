@@ -35,7 +35,7 @@ static void read_stashes(const char *shadow, Ids *stashes)
     }
 }
 
-static const char *unfinished_operation(const char *shadow)
+const char *guest_state_unfinished(const char *shadow)
 {
     static const char *const marks[][2] = {{".git/rebase-merge", "rebase"},
                                            {".git/rebase-apply", "rebase"},
@@ -125,7 +125,7 @@ GuestState *guest_state_read(Stores *stores, GError **error)
         return NULL;
     g_autoptr(GuestState) state = g_new(GuestState, 1);
     *state = (GuestState){.stashes = ids_new(), .detached = ids_new(), .upstreams = refs_new()};
-    state->unfinished = unfinished_operation(shadow);
+    state->unfinished = guest_state_unfinished(shadow);
     state->is_replaced = !exists(shadow, ".git/" FOLDER_SEED_MARK);
     if (!read_refs(stores, shadow, state, error))
         return NULL;

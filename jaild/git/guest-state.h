@@ -18,6 +18,9 @@ typedef struct {
     bool is_replaced;       /* not the repository that we made for it */
 } GuestState;
 
+/* "rebase", "merge" and so on, or NULL. */
+const char *guest_state_unfinished(const char *shadow);
+
 /* NULL with no error if the guest has no git directory any more. */
 GuestState *guest_state_read(Stores *stores, GError **error);
 void guest_state_free(GuestState *state);

@@ -8,7 +8,7 @@
 /* Files are stamped by a clock that lags by up to a tick. */
 #define CLOCK_TICK (10 * G_TIME_SPAN_MILLISECOND)
 
-typedef struct {
+typedef struct HistoryReader {
     JournalHistory *history;
     GHashTable *refs;
     gint64 since, start;
@@ -310,23 +310,42 @@ static gboolean take_if_moved(gpointer name, gpointer value, gpointer data)
     return TRUE;
 }
 
-JournalHistory *journal_history_read(const Journal *journal, gint64 since, GError **error)
+HistoryReader *journal_history_begin(const Journal *journal, gint64 since)
 {
-    g_autoptr(JournalHistory) history = g_new(JournalHistory, 1);
+    JournalHistory *history = g_new(JournalHistory, 1);
     *history = (JournalHistory){
         g_ptr_array_new(), g_ptr_array_new_with_free_func(ref_free), g_ptr_array_new_with_free_func(ref_free),
         .by_path = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, path_free),
         .files = g_hash_table_new_full(file_state_hash, file_state_equal, NULL, file_release)};
-    g_autoptr(GHashTable) refs = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, ref_free);
-    Reader reader = {history, refs, since, .start = MAX(since, journal->started)};
-    gint64 offset = 0;
-    if (!journal_read(journal, &offset, note, &reader, error))
-        return NULL;
+    Reader reader = {history, g_hash_table_new_full(g_str_hash, g_str_equal, NULL, ref_free), since,
+                     .start = MAX(since, journal->started)};
+    return g_memdup2(&reader, sizeof reader);
+}
+
+void journal_history_note(HistoryReader *reader, const Record *record)
+{
+    note(record, reader);
+}
+
+JournalHistory *journal_history_end(HistoryReader *reader)
+{
+    JournalHistory *history = reader->history;
     sum_up_paths(history);
-    g_hash_table_foreach_steal(refs, take_if_moved, history);
+    g_hash_table_foreach_steal(reader->refs, take_if_moved, history);
     g_ptr_array_sort(history->refs, compare_names);
     g_ptr_array_sort(history->index, compare_names);
-    return g_steal_pointer(&history);
+    g_hash_table_unref(reader->refs);
+    g_free(reader);
+    return history;
+}
+
+JournalHistory *journal_history_read(const Journal *journal, gint64 since, GError **error)
+{
+    Reader *reader = journal_history_begin(journal, since);
+    gint64 offset = 0;
+    bool is_read = journal_read(journal, &offset, note, reader, error);
+    g_autoptr(JournalHistory) history = journal_history_end(reader);
+    return is_read ? g_steal_pointer(&history) : NULL;
 }
 
 PathRules *journal_history_rules(const Journal *journal, GError **error)

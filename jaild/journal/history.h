@@ -69,6 +69,12 @@ JournalHistory *journal_history_read(const Journal *journal, gint64 since, GErro
 void journal_history_free(JournalHistory *history);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(JournalHistory, journal_history_free)
 
+/* The same in steps, for a log that is still growing. The last frees the reader. */
+typedef struct HistoryReader HistoryReader;
+HistoryReader *journal_history_begin(const Journal *journal, gint64 since);
+void journal_history_note(HistoryReader *reader, const Record *record);
+JournalHistory *journal_history_end(HistoryReader *reader);
+
 const HistoryPath *journal_history_path(const JournalHistory *history, const char *path);
 
 /* The file that has the identity of `state` at the log's end, or NULL. */
