@@ -96,6 +96,8 @@ test-tools:
 	scripts/fetch-test-tools
 	scripts/fetch-agents
 
+include packaging/rules.mk
+
 test: unit e2e
 
 unit: $(UNIT_TESTS)
@@ -109,7 +111,7 @@ bench: all
 
 C_FILES = $(SOURCES) $(wildcard tests/*/*.c)
 HEADERS = $(wildcard */*.h */*/*.h)
-SCRIPTS = $(shell grep -rlE '^#!.*\b(ba)?sh\b' .ci data guest scripts tests)
+SCRIPTS = $(shell grep -rlE '^#!.*\b(ba)?sh\b' .ci data guest packaging scripts tests)
 
 lint: $(C_FILES:%=$(BUILD)/tidy/%)
 	clang-format --dry-run --Werror $(C_FILES) $(HEADERS)
@@ -126,4 +128,4 @@ format:
 clean:
 	rm -rf $(BUILD)
 
--include $(wildcard $(addprefix $(BUILD)/*/,*/*.d */*/*.d))
+-include $(wildcard $(foreach kind,obj sanitized,$(addprefix $(BUILD)/$(kind)/,*/*.d */*/*.d)))

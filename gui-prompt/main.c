@@ -109,6 +109,7 @@ static bool show(Asking *asking, GError **error)
     bool is_notice = wording_is_notice(asking->request);
     const char *icon = destructive ? "dialog-warning" : is_notice ? "user-trash" : "security-high";
     asking->notification = notify_notification_new(title, body, icon);
+    notify_notification_set_hint(asking->notification, "desktop-entry", g_variant_new_string("agent-jail"));
     if (stands_alone(asking->request))
         return notify_notification_show(asking->notification, error);
     notify_notification_set_timeout(asking->notification, NOTIFY_EXPIRES_NEVER);

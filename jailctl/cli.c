@@ -7,8 +7,26 @@
 
 #include "common/text.h"
 
+/* A syntax lives on its command's stack, so it is read from inside cli_parse(). */
+static struct {
+    CliReader reader;
+    gpointer data;
+} reading;
+
+void cli_read_syntax(const Command *command, CliReader reader, gpointer data)
+{
+    reading.reader = reader;
+    reading.data = data;
+    command->run(2, (char *[]){(char *)command->name, "--help", NULL});
+    reading.reader = NULL;
+}
+
 bool cli_parse(const CliSyntax *syntax, int *argc, char ***argv)
 {
+    if (reading.reader) {
+        reading.reader(syntax, reading.data);
+        return false;
+    }
     g_autofree char *name = g_strconcat("jailctl ", syntax->name, NULL);
     g_set_prgname(name);
     g_autoptr(GOptionContext) context = g_option_context_new(syntax->arguments);

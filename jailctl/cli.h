@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "common/base.h"
+#include "jailctl/commands.h"
 
 typedef struct {
     const char *name;      /* "audit" */
@@ -24,6 +24,10 @@ typedef struct {
 /* Removes the options, and a "--" after them, so that argv[1] is the first argument. On bad usage it says
  * why and returns false. --help prints and exits. */
 bool cli_parse(const CliSyntax *syntax, int *argc, char ***argv);
+
+/* Shows `reader` a command's syntax, and does not run the command. */
+typedef void (*CliReader)(const CliSyntax *syntax, gpointer data);
+void cli_read_syntax(const Command *command, CliReader reader, gpointer data);
 
 /* Prints "jailctl: " and the text, with anything invisible spelled out. */
 void cli_say(const char *format, ...) G_GNUC_PRINTF(1, 2);

@@ -7,6 +7,12 @@ enum {
     EXIT_USAGE = 2,
 };
 
+typedef struct {
+    const char *name;
+    int (*run)(int argc, char **argv);
+    const char *summary;
+} Command;
+
 int command_allow(int argc, char **argv);
 int command_approve(int argc, char **argv);
 int command_attach(int argc, char **argv);

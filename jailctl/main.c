@@ -4,12 +4,9 @@
 
 #include "jailctl/cli.h"
 #include "jailctl/commands.h"
+#include "jailctl/describe.h"
 
-static const struct {
-    const char *name;
-    int (*run)(int argc, char **argv);
-    const char *summary;
-} commands[] = {
+static const Command commands[] = {
     {"run", command_run, "Run a command, or a shell, in this worktree's jail"},
     {"exec", command_exec, "Run another command in a running jail"},
     {"attach", command_attach, "Return to a detached command"},
@@ -25,7 +22,7 @@ static const struct {
     {"trust", command_trust, "Accept what this project's .agent-jail.conf widens"},
     {"secret", command_secret, "Keep a secret in the desktop keyring"},
     {"login", command_login, "Log in to an agent's subscription, for jails to use"},
-    {"image", command_image, "Build the guest image (image build)"},
+    {"image", command_image, "Build, list or delete guest images"},
     {"doctor", command_doctor, "Check that this machine can run jails"},
     {"daemon", command_daemon, "End every jail and the daemon (daemon stop)"},
 };
@@ -68,6 +65,10 @@ int main(int argc, char **argv)
         puts("jailctl " JAIL_VERSION);
         return 0;
     }
+    if (strcmp(argv[1], "__complete") == 0)
+        return describe_completions(commands, G_N_ELEMENTS(commands), argv + 2);
+    if (strcmp(argv[1], "__manual") == 0)
+        return describe_manual(commands, G_N_ELEMENTS(commands));
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
         if (strcmp(argv[1], commands[i].name) == 0)
             return commands[i].run(argc - 1, argv + 1);

@@ -18,6 +18,7 @@ typedef struct {
     Services services;
     GMainLoop *loop;
     gint64 last_busy;
+    bool stays;
 } Daemon;
 
 static void on_connected(GObject *source, GAsyncResult *result, gpointer data)
@@ -51,7 +52,7 @@ static gboolean on_check(gpointer data)
     Daemon *daemon = data;
     gint64 now = g_get_monotonic_time();
     bool is_ending = daemon->services.is_shutting_down;
-    if (!is_ending && (folder_count() > 0 || methods_client_count() > 0))
+    if (!is_ending && (daemon->stays || folder_count() > 0 || methods_client_count() > 0))
         daemon->last_busy = now;
     gint64 patience = !is_ending ? IDLE_SECONDS : folder_count() > 0 ? SHUTDOWN_SECONDS : 0;
     if (now - daemon->last_busy >= patience * G_TIME_SPAN_SECOND)
@@ -75,14 +76,14 @@ static void raise_descriptor_limit(void)
     }
 }
 
-static bool serve(GError **error)
+static bool serve(bool stays, GError **error)
 {
     g_autofree char *runtime = dirs_runtime(NULL);
     g_autofree char *state = dirs_state(NULL);
     if (!dirs_make(runtime, error) || !dirs_make(state, error))
         return false;
     autofd int lock = open(runtime, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (lock < 0 || flock(lock, LOCK_EX | LOCK_NB) != 0)
+    if (lock < 0 || flock(lock, stays ? LOCK_EX : LOCK_EX | LOCK_NB) != 0)
         return errno == EWOULDBLOCK || fail_errno(error, "cannot lock %s", runtime);
 
     g_autofree char *log_path = dirs_state("audit.db", NULL);
@@ -93,7 +94,8 @@ static bool serve(GError **error)
         return false;
     workspace_recover_all(audit);
 
-    Daemon daemon = {{audit, gate_new(audit), false}, g_main_loop_new(NULL, FALSE), g_get_monotonic_time()};
+    Daemon daemon = {
+        {audit, gate_new(audit), false}, g_main_loop_new(NULL, FALSE), g_get_monotonic_time(), stays};
     g_unix_fd_add(listener, G_IO_IN, on_client, &daemon);
     g_unix_signal_add(SIGTERM, on_terminate, &daemon);
     g_unix_signal_add(SIGINT, on_terminate, &daemon);
@@ -111,14 +113,15 @@ static bool serve(GError **error)
 
 int main(int argc, char **argv)
 {
-    if (argc > 1) {
-        g_printerr("jaild takes no arguments: jailctl starts it when it is needed\n");
+    bool stays = argc == 2 && strcmp(argv[1], "--stay") == 0;
+    if (argc > 1 && !stays) {
+        g_printerr("jaild takes no argument but --stay: jailctl starts it when it is needed\n");
         return 2;
     }
     signal(SIGPIPE, SIG_IGN);
     raise_descriptor_limit();
     g_autoptr(GError) error = NULL;
-    if (serve(&error))
+    if (serve(stays, &error))
         return EXIT_SUCCESS;
     g_printerr("%s\n", error->message);
     return EXIT_FAILURE;
