@@ -43,7 +43,14 @@ char *domain_xml(const DomainShape *shape)
      * And a second CPU can run stale code while the booting kernel patches itself, so jail-guest starts the
      * others. */
     if (!shape->kvm)
-        g_string_append(cmdline, "clearcpuid=cx16 maxcpus=1 ");
+        g_string_append(cmdline, "clearcpuid=cx16,erms,fsrm maxcpus=1 ");
+    /* These save a third of an emulated boot. QEMU runs the "fast" string instructions, erms and fsrm above,
+     * a byte at a time; the kernel would clear more memory than it uses; and tracing and the ciphers'
+     * self-tests are slow to set up. */
+    if (!shape->kvm)
+        g_string_append(cmdline, "init_on_alloc=0 transparent_hugepage=madvise cryptomgr.notests "
+                                 "initcall_blacklist=tracer_init_tracefs,trace_eval_init,"
+                                 "ftrace_check_for_weak_functions,jent_mod_init ");
     g_string_append(cmdline, shape->cmdline);
 
     guint64 mebibytes = shape->memory_bytes >> 20;
