@@ -43,6 +43,27 @@ static void share_out(GString *output, Diff *diffs, guint count)
     }
 }
 
+GString *diff_folders(const char *scratch, const char *option, GError **error)
+{
+    Sandbox *sandbox = sandbox_new(error);
+    if (!sandbox)
+        return NULL;
+    sandbox_bind(sandbox, SANDBOX_READ, scratch, "/texts");
+    sandbox_add_options(sandbox, "--chdir", "/texts", NULL);
+    g_autoptr(Repo) none = repo_new("/none", repo_plain_environment(), sandbox);
+    g_autoptr(ProcessResult) result = repo_run(
+        none, &(GitCall){.bounds.timeout_seconds = DIFF_SECONDS},
+        GIT_ARGS("diff", "--no-index", "--no-prefix", "--no-renames", option, "before", "after"), error);
+    if (!result)
+        return NULL;
+    /* Status 1 means that they differ, but is also bubblewrap's for a failure. */
+    if (result->status != (result->output->len > 0)) {
+        fail(error, "git diff failed: %s", g_strstrip(result->errors->str));
+        return NULL;
+    }
+    return g_string_new_len(result->output->str, (gssize)result->output->len);
+}
+
 bool diff_compare(Diff *diffs, guint count, const char *scratch, GError **error)
 {
     bool has_work = false;
@@ -55,20 +76,8 @@ bool diff_compare(Diff *diffs, guint count, const char *scratch, GError **error)
         diffs[i].lines = g_ptr_array_new_with_free_func(g_free);
         has_work = true;
     }
-    Sandbox *sandbox = has_work ? sandbox_new(error) : NULL;
-    if (!sandbox)
-        return !has_work;
-    sandbox_bind(sandbox, SANDBOX_READ, scratch, "/texts");
-    sandbox_add_options(sandbox, "--chdir", "/texts", NULL);
-    g_autoptr(Repo) none = repo_new("/none", repo_plain_environment(), sandbox);
-    g_autoptr(ProcessResult) result = repo_run(
-        none, &(GitCall){.bounds.timeout_seconds = DIFF_SECONDS},
-        GIT_ARGS("diff", "--no-index", "--no-prefix", "--no-renames", "--text", "before", "after"), error);
-    if (!result)
-        return false;
-    /* Status 1 means that they differ, but is also bubblewrap's for a failure. */
-    if (result->status != (result->output->len > 0))
-        return fail(error, "git diff failed: %s", g_strstrip(result->errors->str));
-    share_out(result->output, diffs, count);
-    return true;
+    g_autoptr(GString) output = has_work ? diff_folders(scratch, "--text", error) : NULL;
+    if (output)
+        share_out(output, diffs, count);
+    return output || !has_work;
 }

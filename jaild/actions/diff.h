@@ -13,3 +13,6 @@ void diff_clear(Diff *diff);
 
 /* Leaves its working files in `scratch`, a folder that no guest can reach. Blocks. */
 bool diff_compare(Diff *diffs, guint count, const char *scratch, GError **error);
+
+/* Git's own output for the folders `before` and `after` in `scratch`. `option` is --text or --binary. */
+GString *diff_folders(const char *scratch, const char *option, GError **error);

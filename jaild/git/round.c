@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "jaild/git/host-refs.h"
+#include "jaild/git/undo-refs.h"
 
 void round_log(const Round *round, const char *operation, const char *name, const char *summary)
 {
@@ -57,7 +57,7 @@ bool round_land(Round *round, const char *name)
     const char *from = refs_get(round->host, name);
     const char *to = refs_get(round->guest->refs, name);
     g_autoptr(GError) error = NULL;
-    if (!host_ref_move(home->stores, name, from, to, &error)) {
+    if (!undo_refs_move(home->stores, name, from, to, &error)) {
         round_hold(round, name, error->message);
         return false;
     }

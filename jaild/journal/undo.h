@@ -32,6 +32,8 @@ typedef struct {
     bool user_changed; /* with no obstacle, it is forced */
 } UndoItem;
 
+void undo_item_clear(UndoItem *item);
+
 typedef struct Undo Undo;
 
 /* Changes nothing. Until it is freed, no other undo of this journal can be planned. Borrows `journal`. */

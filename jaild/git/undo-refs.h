@@ -1,0 +1,23 @@
+/* The git side of an undo: the host's refs, HEAD and index go back to where they were before they followed
+ * the jail. Each move is compare-and-swap, and the commits that it leaves stay reachable under refs/jail/. */
+#pragma once
+
+#include "jaild/git/changes.h"
+#include "jaild/git/stores.h"
+#include "jaild/journal/undo.h"
+
+/* As host_ref_move() or, for "HEAD", host_head_move(), but journalled first if the jail has a journal. */
+bool undo_refs_move(const Stores *stores, const char *name, const char *from, const char *to, GError **error);
+
+/* Before these changes are made to the host's index. */
+bool undo_refs_note_index(const Stores *stores, Changes *changes, GError **error);
+
+typedef struct UndoRefs UndoRefs;
+
+/* Adds to `items`, which only borrows them. Fails if there is something to move while the user is in the
+ * middle of a rebase or the like. */
+UndoRefs *undo_refs_plan(const Journal *journal, const JournalHistory *history, bool force, GPtrArray *items,
+                         GError **error);
+void undo_refs_apply(UndoRefs *plan);
+void undo_refs_free(UndoRefs *plan);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(UndoRefs, undo_refs_free)
