@@ -84,6 +84,9 @@ static GVariant *slots_for(const Call *call)
         const char *name = ((SecretRule *)call->policy->secrets->pdata[i])->name;
         const HeldSecret *held =
             egress_find_secret(call->egress, name, call->request.host, call->request.port);
+        /* So that the gateway knows the placeholder, and says to use https. */
+        if (!held && call->request.port == 80)
+            held = egress_find_secret(call->egress, name, call->request.host, 443);
         if (held)
             g_variant_builder_add(&slots, "(sssmsb)", name, held->rule->header,
                                   secret_placeholder(held->secret), held->rule->api,

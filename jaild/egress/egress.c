@@ -97,10 +97,7 @@ HeldSecret *egress_find_secret(Egress *egress, const char *name, const char *hos
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&egress->lock);
     HeldSecret *held = secret_named(egress, name);
-    for (guint i = 0; held && i < held->rule->hosts->len; i++)
-        if (host_pattern_covers(held->rule->hosts->pdata[i], host, port))
-            return held;
-    return NULL;
+    return held && network_secret_covers(egress->policy, held->rule, host, port) ? held : NULL;
 }
 
 void egress_adopt(Egress *egress, Policy *policy, const char *const *environment, GPtrArray *notices)

@@ -116,7 +116,7 @@ def net(shared):
             pin("forged.test", net.forged.port) + pin("cluster.test", net.forged.port, f"ca-file = {stranger.path}") +
             pin("chat.test", start_websocket_server(authority.context("chat.test"))) +
             "".join(start(server).settings(name) for name, server in raw.items()) +
-            "[secret api]\nhosts = api.test\nenv = API_TOKEN\nhost-env = REAL\n"
+            "[secret api]\nhosts = api.test; far.test\nenv = API_TOKEN\nhost-env = REAL\n"
             "[secret aws]\ntype = aws\nhosts = api.test\n")
         net.inside = Inside(shared, env={"REAL": TOKEN, "AWS_ACCESS_KEY_ID": "AKIAREALREALREALREAL",
                                          "AWS_SECRET_ACCESS_KEY": "real-secret-key"})
@@ -380,6 +380,11 @@ def test_a_placeholder_anywhere_else_is_plain_text(net):
     assert (seen.query["note"], seen.headers["Note"], seen.body.decode()) == (placeholder,) * 3
     net.inside.ask("GET", "site.test", headers=net.bearer)
     assert net.site.requests[-1].headers["Authorization"] == net.bearer["Authorization"]
+
+
+def test_a_placeholder_without_tls_is_refused_with_advice(net):
+    status, text = net.inside.ask("GET", "far.test", headers=net.bearer, port=80, tls=False)
+    assert status == 403 and "Use https://" in text
 
 
 def test_someone_elses_key_is_refused(net):
