@@ -1,6 +1,7 @@
 """Named actions: `jail do`, from one jail that stays up. Each approval boots another."""
 import os
 import signal
+import subprocess
 import threading
 
 import pytest
@@ -99,6 +100,18 @@ def test_actions_are_listed_and_a_wrong_name_is_explained(dev):
     assert unknown.returncode == 2 and 'there is no action "../deploy"' in unknown.stderr
     broken = dev.in_jail("jail do broken", check=False)
     assert broken.returncode == 125 and "NOT_SET_ANYWHERE, which is not set" in broken.stderr
+
+
+def test_a_mistake_in_the_settings_is_not_quoted_to_the_guest(dev):
+    client = dev.start_in_jail("echo ready; read -r _; jail do || jail do deploy", stdin=subprocess.PIPE)
+    next(line for line in client.stdout if line == "ready\n")
+    config = dev.home / ".config/agent-jail/config"
+    before = config.read_text()
+    config.write_text(before + "private = words\n")
+    output = client.communicate("\n", timeout=PATIENCE)[0]
+    config.write_text(before)
+    assert client.returncode == 125 and output.count("settings on the host have a mistake") == 2
+    assert "private" not in output
 
 
 def test_the_ordinary_jail_has_neither_the_secret_nor_the_host(dev, api):
