@@ -31,7 +31,7 @@ UNIT_TESTS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/tests/%)
 LIBEXEC := $(BUILD)/libexec/agent-jail
 SHARE := $(BUILD)/share/agent-jail
 DATA := $(patsubst data/%,$(SHARE)/%,$(shell find data -type f)) \
-	$(patsubst guest/%,$(SHARE)/%,$(wildcard guest/debian/*))
+	$(patsubst guest/%,$(SHARE)/%,$(wildcard guest/boot/* guest/debian/*))
 GUEST_TOOLS := $(patsubst guest/tools/%,$(LIBEXEC)/guest/%,$(wildcard guest/tools/*))
 
 .PHONY: all image test-tools test unit e2e bench lint format clean
