@@ -12,6 +12,8 @@ static const Command commands[] = {
     {"attach", command_attach, "Return to a detached command"},
     {"ls", command_ls, "List the running jails"},
     {"stop", command_stop, "Bring a jail's commits home and end it"},
+    {"diff", command_diff, "Show what a jail changed"},
+    {"undo", command_undo, "Put back what a jail changed"},
     {"pending", command_pending, "List the requests that wait for you"},
     {"approve", command_approve, "Approve a request"},
     {"deny", command_deny, "Deny a request"},

@@ -3,9 +3,11 @@
 #include <sys/statvfs.h>
 
 #include "common/dirs.h"
+#include "common/files.h"
 #include "common/text.h"
 #include "common/units.h"
 #include "jaild/guard/survey.h"
+#include "jaild/journal/history.h"
 #include "jaild/mailbox.h"
 #include "jaild/vm/machine.h"
 
@@ -106,6 +108,8 @@ bool workspace_prepare(Workspace *workspace, GPtrArray *notices, GError **error)
     g_autofree char *rules_path = g_build_filename(folder->path, FOLDER_RULES, NULL);
     g_autofree char *rules_text = path_rules_to_text(rules);
     return g_file_set_contents_full(rules_path, rules_text, -1, G_FILE_SET_CONTENTS_NONE, 0600, error) &&
+           (!workspace->journal ||
+            files_write(workspace->journal->path, JOURNAL_RULES, rules_text, -1, 0600, error)) &&
            make_disk(workspace, notices, error);
 }
 

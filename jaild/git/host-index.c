@@ -4,6 +4,7 @@
 
 #include "common/files.h"
 #include "common/text.h"
+#include "jaild/git/undo-refs.h"
 #include "jaild/git/vet.h"
 
 #define LOCK_TRIES 10
@@ -61,15 +62,14 @@ static bool compare(const Stores *stores, const IndexMove *move, Comparisons *co
     return true;
 }
 
-/* The entry that `path` should get, or NULL if the host has it. What may not be staged stays as in HEAD. */
-static const Entry *wanted_entry(const Stores *stores, const PathRules *rules, const Comparisons *comparisons,
-                                 const char *path)
+/* From the entry that `path` should get to the host's, or NULL if the host has it. What may not be staged
+ * stays as in HEAD. */
+static const Change *find_gap(const Stores *stores, const PathRules *rules, const Comparisons *comparisons,
+                              const char *path)
 {
     const Change *staged = g_hash_table_lookup(comparisons->of[GUEST_STAGED], path);
     g_autofree char *objection = staged ? vet_change(stores, rules, path, staged) : NULL;
-    const Change *gap =
-        g_hash_table_lookup(comparisons->of[objection ? FROM_NEW_HEAD : FROM_NEW_INDEX], path);
-    return gap ? &gap->before : NULL;
+    return g_hash_table_lookup(comparisons->of[objection ? FROM_NEW_HEAD : FROM_NEW_INDEX], path);
 }
 
 static bool update(const Stores *stores, const GString *input, const char *const *arguments, GError **error)
@@ -93,11 +93,13 @@ bool host_index_follow(const Stores *stores, const PathRules *rules, const Index
     Changes **of = comparisons.of;
     bool is_sparse = settings_is_true(settings_get(stores->settings, "core.sparsecheckout"));
     g_autoptr(GString) entries = g_string_new(NULL);
+    g_autoptr(Changes) made = changes_new();
     g_autoptr(GString) outside_checkout = g_string_new(NULL);
     g_autoptr(GPtrArray) paths = refs_names(of[COMMITTED], of[RESTAGED]);
     for (guint i = 0; i < paths->len; i++) {
         const char *path = paths->pdata[i];
-        const Entry *entry = wanted_entry(stores, rules, &comparisons, path);
+        const Change *gap = find_gap(stores, rules, &comparisons, path);
+        const Entry *entry = gap ? &gap->before : NULL;
         bool user_staged =
             g_hash_table_contains(of[FROM_OLD_HEAD], path) && g_hash_table_contains(of[FROM_OLD_INDEX], path);
         if (entry && user_staged && g_hash_table_contains(of[COMMITTED], path)) {
@@ -110,12 +112,15 @@ bool host_index_follow(const Stores *stores, const PathRules *rules, const Index
         if (!entry || user_staged || is_echo)
             continue;
         changes_add_index_info(entries, path, entry);
+        g_hash_table_insert(made, g_strdup(path),
+                            g_memdup2(&(Change){gap->after, .after = *entry}, sizeof *gap));
         autofd int file =
             is_sparse ? files_open_beneath(stores->folder->project.worktree, path, O_PATH | O_NOFOLLOW) : -1;
         if (is_sparse && file < 0 && entry->mode != MODE_ABSENT)
             repo_add_record(outside_checkout, "%s", path);
     }
-    return update(stores, entries, GIT_ARGS("update-index", "--replace", "-z", "--index-info"), error) &&
+    return undo_refs_note_index(stores, made, error) &&
+           update(stores, entries, GIT_ARGS("update-index", "--replace", "-z", "--index-info"), error) &&
            update(stores, outside_checkout, GIT_ARGS("update-index", "--skip-worktree", "-z", "--stdin"),
                   error);
 }
