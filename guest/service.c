@@ -12,6 +12,7 @@
 #include "common/reaper.h"
 #include "common/unix-socket.h"
 #include "guest/network.h"
+#include "guest/private.h"
 #include "guest/programs.h"
 #include "guest/session.h"
 #include "guest/system.h"
@@ -56,6 +57,16 @@ static void set_clock(Mux *mux, GVariant *arguments)
         system_set_clock(now);
 }
 
+static bool mount_folders(GVariant *arguments, GError **error)
+{
+    g_autoptr(GVariantIter) read_only = NULL;
+    g_variant_lookup(arguments, "read-only", "a(say)", &read_only);
+    for (const char *name, *path; read_only && g_variant_iter_next(read_only, "(&s^&ay)", &name, &path);)
+        if (!system_mount_shared(name, path, error))
+            return false;
+    return system_mount_shared("worktree", service.worktree, error);
+}
+
 static void prepare(Mux *mux, GVariant *arguments)
 {
     guint64 processes = 0;
@@ -64,7 +75,8 @@ static void prepare(Mux *mux, GVariant *arguments)
     g_variant_lookup(arguments, "worktree", "^ay", &service.worktree);
     g_variant_lookup(arguments, "processes", "t", &processes);
     g_autoptr(GError) error = NULL;
-    if (!system_prepare(service.worktree, processes, descriptors, &error) ||
+    private_open_disk(arguments);
+    if (!system_prepare(processes, descriptors, &error) || !mount_folders(arguments, &error) ||
         !network_start(mux, arguments, &error))
         die(error->message);
     int listener = unix_socket_listen(GUEST_SOCKET, SOCK_SEQPACKET, &error);
@@ -72,6 +84,7 @@ static void prepare(Mux *mux, GVariant *arguments)
         die(error->message);
     chmod(GUEST_SOCKET, 0666);
     g_unix_fd_add(listener, G_IO_IN, on_local_client, NULL);
+    private_start(service.worktree);
     system_start_other_cpus();
     mux_open(mux, "ready", -1, -1);
 }

@@ -8,6 +8,7 @@
 #include <termios.h>
 
 #include "common/channel.h"
+#include "guest/private.h"
 #include "guest/system.h"
 
 enum {
@@ -20,7 +21,8 @@ enum {
 typedef struct {
     Mux *mux;
     guint32 id;
-    GPid pid;
+    GPid pid; /* 0 once it has ended */
+    int status;
     int terminal; /* the master side, or -1 */
     int streams[SESSION_STREAMS];
 } Session;
@@ -57,10 +59,21 @@ static void report_exit(Session *session, int status)
     g_free(session);
 }
 
+static gboolean on_flushed(gpointer data)
+{
+    Session *session = data;
+    report_exit(session, session->status);
+    return G_SOURCE_REMOVE;
+}
+
+/* The host kills the VM as soon as it hears that the last command has ended. */
 static void on_child_exit(GPid pid, int status, gpointer data)
 {
+    Session *session = data;
+    session->pid = 0;
+    session->status = WIFSIGNALED(status) ? STATUS_SIGNALLED + WTERMSIG(status) : WEXITSTATUS(status);
     system_flush_worktree();
-    report_exit(data, WIFSIGNALED(status) ? STATUS_SIGNALLED + WTERMSIG(status) : WEXITSTATUS(status));
+    private_flush(on_flushed, session);
 }
 
 G_GNUC_NORETURN static void give_up(int status, const char *what, const char *why)
@@ -172,6 +185,9 @@ void session_start(Mux *mux, GVariant *arguments)
     ends[SESSION_OUTPUT] = connect_stream(session, SESSION_OUTPUT, slave);
     ends[SESSION_ERRORS] = connect_stream(session, SESSION_ERRORS, errors_apart ? -1 : ends[SESSION_OUTPUT]);
 
+    const char *complaint = private_begin_command();
+    if (complaint)
+        dprintf(ends[SESSION_ERRORS], "jail: %s\n", complaint);
     session->pid = spawn(arguments, ends, slave >= 0);
     if (session->pid < 0) {
         dprintf(ends[SESSION_ERRORS], "jail: cannot start a process: %s\n", strerror(errno));
@@ -198,7 +214,7 @@ void session_resize(Mux *mux, GVariant *arguments)
 static void signal_group(const Session *session, int number)
 {
     /* A child that has not yet made its group is reached by its id. */
-    if (kill(-session->pid, number) != 0)
+    if (session->pid > 0 && kill(-session->pid, number) != 0)
         kill(session->pid, number);
 }
 

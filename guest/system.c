@@ -4,6 +4,7 @@
 #include <net/if.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/fsuid.h>
 #include <sys/ioctl.h>
 #include <sys/mount.h>
 #include <sys/resource.h>
@@ -111,7 +112,21 @@ static bool open_way_to(const char *path)
            open_way_to(parent);
 }
 
-bool system_prepare(const char *worktree, guint64 processes, guint64 host_descriptors, GError **error)
+bool system_mount_shared(const char *name, const char *path, GError **error)
+{
+    g_autofree char *source = g_build_filename(GUEST_SHARE, name, NULL);
+    return (g_mkdir_with_parents(path, 0755) == 0 && open_way_to(path) &&
+            mount(source, path, NULL, MS_BIND, NULL) == 0) ||
+           fail_errno(error, "cannot mount the host's %s", path);
+}
+
+void system_own_files_as(uid_t user)
+{
+    setfsgid(user);
+    setfsuid(user);
+}
+
+bool system_prepare(guint64 processes, guint64 host_descriptors, GError **error)
 {
     /* When memory runs out, the kernel should pick the command and not us. */
     write_setting("/proc/self/oom_score_adj", "-1000");
@@ -122,9 +137,6 @@ bool system_prepare(const char *worktree, guint64 processes, guint64 host_descri
     install_tools("/usr/local/bin"); /* for login shells and sudo, which set a path of their own */
     if (!install_tools(GUEST_BIN))
         return fail_errno(error, "cannot install the tools in " GUEST_BIN);
-    if (g_mkdir_with_parents(worktree, 0755) != 0 || !open_way_to(worktree) ||
-        mount(GUEST_SHARE "/worktree", worktree, NULL, MS_BIND, NULL) != 0)
-        return fail_errno(error, "cannot mount the worktree at %s", worktree);
     g_thread_unref(g_thread_new("forget-files", forget_files, GSIZE_TO_POINTER(host_descriptors)));
     return true;
 }

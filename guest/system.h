@@ -6,8 +6,15 @@
 /* Opens the channel's port. */
 int system_open_channel(GError **error);
 
-/* Mounts the worktree at its host path, limits processes, and installs the guest's tools. */
-bool system_prepare(const char *worktree, guint64 processes, guint64 host_descriptors, GError **error);
+/* Limits processes, and installs the guest's tools. */
+bool system_prepare(guint64 processes, guint64 host_descriptors, GError **error);
+
+/* Mounts the share's folder `name` at `path`. */
+bool system_mount_shared(const char *name, const char *path, GError **error);
+
+/* Has the calling thread, and those that it starts, reach and create files as this user. It can still mount.
+ */
+void system_own_files_as(uid_t user);
 
 /* Steps the clock if it is off, as after the host has slept. */
 void system_set_clock(gint64 microseconds);

@@ -4,12 +4,15 @@
 #include <string.h>
 
 #include "jaild/policy/glob.h"
+#include "jaild/policy/package-folders.h"
 
 #define NEVER G_MAXUINT
+#define IGNORES_WORD "ignores"
 
 static const char *const kind_words[] = {
-    [PATH_RULE_HIDE] = "hide", [PATH_RULE_SHOW] = "show",       [PATH_RULE_PROTECT] = "protect",
-    [PATH_RULE_COPY] = "copy", [PATH_RULE_CONCEAL] = "conceal", [PATH_RULE_VENDOR] = "vendor",
+    [PATH_RULE_HIDE] = "hide",       [PATH_RULE_SHOW] = "show",         [PATH_RULE_PROTECT] = "protect",
+    [PATH_RULE_COPY] = "copy",       [PATH_RULE_CONCEAL] = "conceal",   [PATH_RULE_VENDOR] = "vendor",
+    [PATH_RULE_PRIVATE] = "private", [PATH_RULE_PACKAGES] = "packages", [PATH_RULE_TRACKED] = "tracked",
 };
 
 typedef struct {
@@ -26,6 +29,7 @@ struct PathRules {
     GHashTable *by_last_name; /* folded name -> GPtrArray of the rules that end in just that name */
     GPtrArray *wild;          /* the other rules */
     char *origin;             /* of the next rule */
+    PackageFolders *packages; /* NULL while nothing is private */
 };
 
 /* For each kind of rule, how many levels down a path it first matches. */
@@ -125,6 +129,7 @@ void path_rules_free(PathRules *rules)
     g_ptr_array_unref(rules->wild);
     g_hash_table_unref(rules->by_last_name);
     g_ptr_array_unref(rules->all);
+    g_clear_pointer(&rules->packages, package_folders_free);
     g_free(rules->origin);
     g_free(rules);
 }
@@ -152,6 +157,18 @@ void path_rules_add_literal(PathRules *rules, PathRuleKind kind, const char *pat
     add_checked(rules, kind, pattern->len > 1 ? pattern->str : "/*");
 }
 
+static void set_ignores(PathRules *rules, const char *text)
+{
+    g_clear_pointer(&rules->packages, package_folders_free);
+    rules->packages = package_folders_new(text);
+}
+
+void path_rules_enable_private(PathRules *rules, const IgnoreRules *ignores)
+{
+    g_autofree char *text = ignores ? ignore_rules_to_text(ignores) : g_strdup("");
+    set_ignores(rules, text);
+}
+
 static bool load_line(PathRules *rules, char *line, GError **error)
 {
     if (!*g_strstrip(line) || line[0] == '#')
@@ -161,10 +178,26 @@ static bool load_line(PathRules *rules, char *line, GError **error)
     *gap = '\0';
     if (!pattern)
         return fail(error, "a percent sign must be followed by the two hex digits of a byte");
+    if (g_str_equal(line, IGNORES_WORD)) {
+        set_ignores(rules, pattern);
+        return true;
+    }
     for (size_t kind = 0; kind < G_N_ELEMENTS(kind_words); kind++)
         if (g_str_equal(line, kind_words[kind]))
             return path_rules_add(rules, kind, pattern, error);
     return fail(error, "\"%s\" is not a kind of path rule", line);
+}
+
+bool path_rules_parse(PathRules *rules, const char *text, GError **error)
+{
+    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
+    for (guint i = 0; lines[i]; i++) {
+        if (!load_line(rules, lines[i], error)) {
+            g_prefix_error(error, "%u: ", i + 1);
+            return false;
+        }
+    }
+    return true;
 }
 
 bool path_rules_load(PathRules *rules, const char *file, GError **error)
@@ -172,36 +205,68 @@ bool path_rules_load(PathRules *rules, const char *file, GError **error)
     g_autofree char *text = NULL;
     if (!g_file_get_contents(file, &text, NULL, error))
         return false;
-    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
-    for (guint i = 0; lines[i]; i++) {
-        if (!load_line(rules, lines[i], error)) {
-            g_prefix_error(error, "%s:%u: ", file, i + 1);
-            return false;
-        }
-    }
-    return true;
+    if (path_rules_parse(rules, text, error))
+        return true;
+    g_prefix_error(error, "%s:", file);
+    return false;
 }
 
-char *path_rules_to_text(const PathRules *rules)
+static void write_line(GString *text, const char *word, const char *pattern)
+{
+    g_string_append_printf(text, "%s ", word);
+    for (const char *at = pattern; *at; at++) {
+        if (g_ascii_isgraph(*at) && *at != '%')
+            g_string_append_c(text, *at);
+        else
+            g_string_append_printf(text, "%%%02X", (guchar)*at);
+    }
+    g_string_append_c(text, '\n');
+}
+
+static bool makes_private(const Rule *rule)
+{
+    return rule->kind == PATH_RULE_PRIVATE || rule->kind == PATH_RULE_PACKAGES;
+}
+
+static bool is_about_private(const Rule *rule)
+{
+    return makes_private(rule) || rule->kind == PATH_RULE_TRACKED;
+}
+
+static char *write_rules(const PathRules *rules, bool only_private)
 {
     GString *text = g_string_new(NULL);
     /* The first rule is the built-in one. */
     for (guint i = 1; i < rules->all->len; i++) {
         const Rule *rule = rules->all->pdata[i];
-        g_string_append_printf(text, "%s ", kind_words[rule->kind]);
-        for (const char *at = rule->pattern; *at; at++) {
-            if (g_ascii_isgraph(*at) && *at != '%')
-                g_string_append_c(text, *at);
-            else
-                g_string_append_printf(text, "%%%02X", (guchar)*at);
-        }
-        g_string_append_c(text, '\n');
+        if (!only_private || is_about_private(rule))
+            write_line(text, kind_words[rule->kind], rule->pattern);
     }
+    if (rules->packages)
+        write_line(text, IGNORES_WORD, package_folders_text(rules->packages));
     return g_string_free(text, false);
 }
 
-static void match_at_depth(const GPtrArray *candidates, char **exact, char **folded, guint depth,
-                           Matches *matches)
+char *path_rules_to_text(const PathRules *rules)
+{
+    return write_rules(rules, false);
+}
+
+char *path_rules_private_text(const PathRules *rules)
+{
+    return write_rules(rules, true);
+}
+
+static bool is_in_force(const PathRules *rules, const Rule *rule, char **names, guint depth)
+{
+    if (!is_about_private(rule))
+        return true;
+    return rules->packages && (rule->kind != PATH_RULE_PACKAGES ||
+                               package_folders_is_private(rules->packages, rule->pattern, names, depth));
+}
+
+static void match_at_depth(const PathRules *rules, const GPtrArray *candidates, char **exact, char **folded,
+                           guint depth, Matches *matches)
 {
     const char *name = folded[depth - 1];
     char last = name[MAX(strlen(name), 1) - 1];
@@ -212,7 +277,7 @@ static void match_at_depth(const GPtrArray *candidates, char **exact, char **fol
         if (!glob_levels_match(rule->globs, rule->length, rule->kind == PATH_RULE_SHOW ? exact : folded,
                                depth))
             continue;
-        if (depth < matches->depth[rule->kind]) {
+        if (depth < matches->depth[rule->kind] && is_in_force(rules, rule, exact, depth)) {
             matches->depth[rule->kind] = depth;
             matches->rule[rule->kind] = rule;
         }
@@ -249,8 +314,9 @@ static Matches match(const PathRules *rules, const char *path)
     g_autofree char **exact = split_names(path);
     g_autofree char **folded = split_folded(path);
     for (guint i = 0; *path && folded[i] && matches.depth[PATH_RULE_CONCEAL] == NEVER; i++) {
-        match_at_depth(g_hash_table_lookup(rules->by_last_name, folded[i]), exact, folded, i + 1, &matches);
-        match_at_depth(rules->wild, exact, folded, i + 1, &matches);
+        match_at_depth(rules, g_hash_table_lookup(rules->by_last_name, folded[i]), exact, folded, i + 1,
+                       &matches);
+        match_at_depth(rules, rules->wild, exact, folded, i + 1, &matches);
     }
     return matches;
 }
@@ -261,10 +327,16 @@ static bool is_secret(const Matches *matches)
            matches->depth[PATH_RULE_HIDE] < matches->depth[PATH_RULE_SHOW];
 }
 
+static guint private_depth(const Matches *matches)
+{
+    guint depth = MIN(matches->depth[PATH_RULE_PRIVATE], matches->depth[PATH_RULE_PACKAGES]);
+    return depth < matches->depth[PATH_RULE_TRACKED] ? depth : NEVER;
+}
+
 PathClass path_rules_classify(const PathRules *rules, const char *path)
 {
     Matches matches = match(rules, path);
-    if (is_secret(&matches) || matches.depth[PATH_RULE_COPY] != NEVER)
+    if (is_secret(&matches) || matches.depth[PATH_RULE_COPY] != NEVER || private_depth(&matches) != NEVER)
         return PATH_HIDDEN;
     if (matches.depth[PATH_RULE_PROTECT] == NEVER)
         return PATH_ORDINARY;
@@ -272,11 +344,48 @@ PathClass path_rules_classify(const PathRules *rules, const char *path)
     return vendored && !matches.protected_in_place ? PATH_HIDDEN : PATH_PROTECTED;
 }
 
+bool path_rules_is_private(const PathRules *rules, const char *path)
+{
+    Matches matches = match(rules, path);
+    return private_depth(&matches) != NEVER;
+}
+
+char *path_rules_private_top(const PathRules *rules, const char *path)
+{
+    Matches matches = match(rules, path);
+    guint depth = private_depth(&matches);
+    if (depth == NEVER)
+        return NULL;
+    size_t length = strcspn(path, "/");
+    while (--depth > 0)
+        length += 1 + strcspn(path + length + 1, "/");
+    return g_strndup(path, length);
+}
+
+static bool has_private_ending(const GPtrArray *candidates, char *folded)
+{
+    for (guint i = 0; candidates && i < candidates->len; i++) {
+        const Rule *rule = candidates->pdata[i];
+        if (makes_private(rule) && glob_levels_match(rule->globs + rule->length - 1, 1, &folded, 1))
+            return true;
+    }
+    return false;
+}
+
+bool path_rules_may_end_private(const PathRules *rules, const char *name)
+{
+    g_autofree char *folded = path_name_fold(name);
+    return has_private_ending(g_hash_table_lookup(rules->by_last_name, folded), folded) ||
+           has_private_ending(rules->wild, folded);
+}
+
 static bool describe(const Rule *rule, PathRuleInfo *info)
 {
+    static const char *const for_people[G_N_ELEMENTS(kind_words)] = {
+        [PATH_RULE_CONCEAL] = "always hide", [PATH_RULE_PACKAGES] = "private", [PATH_RULE_TRACKED] = "share"};
     if (rule)
         *info = (PathRuleInfo){rule->kind,
-                               rule->kind == PATH_RULE_CONCEAL ? "always hide" : kind_words[rule->kind],
+                               for_people[rule->kind] ? for_people[rule->kind] : kind_words[rule->kind],
                                rule->pattern, rule->origin};
     return rule != NULL;
 }
@@ -290,10 +399,13 @@ bool path_rules_find_deciding(const PathRules *rules, const char *path, PathRule
 {
     Matches matches = match(rules, path);
     const Rule *const *by_kind = matches.rule;
+    if (private_depth(&matches) != NEVER)
+        return describe(by_kind[PATH_RULE_PRIVATE], info) || describe(by_kind[PATH_RULE_PACKAGES], info);
     if (is_secret(&matches))
         return describe(by_kind[PATH_RULE_CONCEAL], info) || describe(by_kind[PATH_RULE_HIDE], info);
     return describe(by_kind[PATH_RULE_COPY], info) || describe(by_kind[PATH_RULE_PROTECT], info) ||
-           (by_kind[PATH_RULE_HIDE] && describe(by_kind[PATH_RULE_SHOW], info));
+           (by_kind[PATH_RULE_HIDE] && describe(by_kind[PATH_RULE_SHOW], info)) ||
+           describe(by_kind[PATH_RULE_TRACKED], info);
 }
 
 bool path_rules_is_secret(const PathRules *rules, const char *path)
@@ -323,7 +435,7 @@ bool path_rules_leads_to_special(const PathRules *rules, const char *path)
     guint depth = g_strv_length(names);
     for (guint i = 0; *path && i < rules->all->len; i++) {
         const Rule *rule = rules->all->pdata[i];
-        if (rule->kind == PATH_RULE_SHOW || rule->kind == PATH_RULE_VENDOR)
+        if (rule->kind == PATH_RULE_SHOW || rule->kind == PATH_RULE_VENDOR || is_about_private(rule))
             continue;
         for (guint count = 1; count < rule->length; count++)
             if (!g_str_equal(rule->globs[count - 1], GLOB_ANY_FOLDERS) &&

@@ -2,7 +2,10 @@
  * applies it to file operations and the git broker to commits. Paths are relative to the worktree. */
 #pragma once
 
-#include "common/base.h"
+#include "jaild/policy/ignore-rules.h"
+
+/* A private name in every folder, under which the guest readies a private folder. */
+#define PATH_STAGING_NAME ".agent-jail-new"
 
 typedef enum {
     PATH_ORDINARY,  /* live, both ways */
@@ -19,6 +22,11 @@ typedef enum {
     /* A folder of other people's packages. What a pattern protects at any depth is PATH_HIDDEN in it, so
      * that a package with editor settings can be unpacked, and those settings stay off the host. */
     PATH_RULE_VENDOR,
+    /* These count only after path_rules_enable_private(). */
+    PATH_RULE_PRIVATE,  /* PATH_HIDDEN, but no secret: the guest keeps such a folder on a disk of its own */
+    PATH_RULE_PACKAGES, /* the same for one plain name, unless an ignore file has the name and spares the path
+                         */
+    PATH_RULE_TRACKED,  /* lifts those two */
 } PathRuleKind;
 
 typedef struct PathRules PathRules;
@@ -30,6 +38,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(PathRules, path_rules_free)
 
 /* Adds the rules of a file in the form that path_rules_to_text() writes, such as data/paths.rules. */
 bool path_rules_load(PathRules *rules, const char *file, GError **error);
+bool path_rules_parse(PathRules *rules, const char *text,
+                      GError **error); /* the error starts with the line */
 char *path_rules_to_text(const PathRules *rules);
 
 /* Whether `pattern` is well formed. Patterns are as in .gitignore, without `!`; one that matches a
@@ -45,11 +55,25 @@ void path_rules_add_literal(PathRules *rules, PathRuleKind kind, const char *pat
 
 PathClass path_rules_classify(const PathRules *rules, const char *path);
 
+/* Puts the rules for private paths in force. `ignores` is copied, and may be NULL. */
+void path_rules_enable_private(PathRules *rules, const IgnoreRules *ignores);
+
+/* Only what decides which paths are private, as text for path_rules_parse(). */
+char *path_rules_private_text(const PathRules *rules);
+
+bool path_rules_is_private(const PathRules *rules, const char *path);
+
+/* The topmost private path that is or holds `path`, or NULL. */
+char *path_rules_private_top(const PathRules *rules, const char *path);
+
+/* Quick: false if no topmost private path can end in `name`. */
+bool path_rules_may_end_private(const PathRules *rules, const char *name);
+
 /* Whether a PATH_RULE_COPY rule covers `path`. */
 bool path_rules_is_copied(const PathRules *rules, const char *path);
 
-/* Whether `path` is hidden to keep its content from the guest, and not only by PATH_RULE_COPY or
- * PATH_RULE_VENDOR. */
+/* Whether `path` is hidden to keep its content from the guest, and not only as a copy, in a vendor
+ * folder or as a private path. */
 bool path_rules_is_secret(const PathRules *rules, const char *path);
 
 /* Whether `path` is a secret that no PATH_RULE_SHOW lifts. */
@@ -76,6 +100,5 @@ typedef struct {
 /* False past the last rule. */
 bool path_rules_get(const PathRules *rules, guint index, PathRuleInfo *info);
 
-/* The rule that gives `path` its class, or the PATH_RULE_SHOW that keeps it ordinary. False if there is none.
- */
+/* The rule that gives `path` its class, or the one that keeps it ordinary. False if there is none. */
 bool path_rules_find_deciding(const PathRules *rules, const char *path, PathRuleInfo *info);

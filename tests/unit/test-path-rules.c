@@ -85,6 +85,54 @@ static void vendor_folders_hide_what_is_protected_anywhere(void **state)
     expect(rules, PATH_ORDINARY, "node_modules node_modules/a/index.js");
 }
 
+/* `ignore_files` are pairs of a folder and a text. */
+static PathRules *with_private(const char *const *ignore_files)
+{
+    g_autoptr(PathRules) rules = default_rules();
+    g_autoptr(IgnoreRules) ignores = ignore_rules_new();
+    for (const char *const *file = ignore_files; *file; file += 2)
+        ignore_rules_add(ignores, file[0], file[1]);
+    assert_true(path_rules_add(rules, PATH_RULE_PRIVATE, "/app/out", NULL));
+    path_rules_add_literal(rules, PATH_RULE_TRACKED, "action/node_modules");
+    expect(rules, PATH_ORDINARY, "node_modules app/out");
+    path_rules_enable_private(rules, ignores);
+    g_autofree char *text = path_rules_to_text(rules);
+    return rules_from(text);
+}
+
+static void package_folders_are_private_unless_the_project_means_to_commit_them(void **state)
+{
+    g_autoptr(PathRules) bare = with_private((const char *[]){NULL});
+    expect(bare, PATH_HIDDEN, "node_modules a/b/Node_Modules/x .venv/bin/python infra/.terraform app/out/a");
+    expect(bare, PATH_ORDINARY, "action/node_modules/a/node_modules/b out venv .terraform.lock.hcl app");
+
+    g_autoptr(PathRules) rules =
+        with_private((const char *[]){"", "/node_modules/\nbuild\n**/.terraform/*\n", "web",
+                                      "node_modules\n!fixture/node_modules\n", "old", "/.venv", NULL});
+    expect(rules, PATH_HIDDEN,
+           "node_modules build/node_modules web/a/node_modules a/.terraform new/.venv old/.venv");
+    expect(rules, PATH_ORDINARY, "test/node_modules web/fixture/node_modules/a old/test/.venv");
+}
+
+static void a_private_path_is_no_secret_but_may_hold_one(void **state)
+{
+    g_autoptr(PathRules) rules = with_private((const char *[]){NULL});
+    assert_false(path_rules_is_secret(rules, "node_modules/a"));
+    assert_true(path_rules_is_secret(rules, "node_modules/a/.env"));
+    assert_false(path_rules_is_private(rules, ".env"));
+    assert_false(path_rules_leads_to_special(rules, "app"));
+
+    g_autoptr(PathRules) guests = path_rules_new();
+    g_autofree char *text = path_rules_private_text(rules);
+    assert_null(strstr(text, "hide"));
+    assert_true(path_rules_parse(guests, text, NULL));
+    g_autofree char *top = path_rules_private_top(guests, "é/a/node_modules/b/node_modules/c");
+    assert_string_equal(top, "é/a/node_modules");
+    assert_null(path_rules_private_top(guests, "action/node_modules/a"));
+    assert_true(path_rules_may_end_private(guests, "out") && path_rules_may_end_private(guests, ".venv"));
+    assert_false(path_rules_may_end_private(guests, "app"));
+}
+
 static void folders_on_the_way_are_known(void **state)
 {
     g_autoptr(PathRules) rules =
@@ -147,6 +195,8 @@ int main(void)
         scratch_folder_test(patterns_read_as_in_gitignore),
         scratch_folder_test(show_lifts_only_plain_hiding),
         scratch_folder_test(vendor_folders_hide_what_is_protected_anywhere),
+        scratch_folder_test(package_folders_are_private_unless_the_project_means_to_commit_them),
+        scratch_folder_test(a_private_path_is_no_secret_but_may_hold_one),
         scratch_folder_test(folders_on_the_way_are_known),
         scratch_folder_test(any_literal_survives_the_text_form),
         scratch_folder_test(mistakes_are_reported_with_their_line),

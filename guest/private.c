@@ -1,0 +1,133 @@
+#include "guest/private.h"
+
+#include <string.h>
+#include <sys/resource.h>
+
+#include "common/channel.h"
+#include "guest/folder-calls.h"
+#include "guest/kept-disk.h"
+#include "guest/system.h"
+#include "jaild/policy/path-rules.h"
+
+#define REVIEW_SECONDS 2
+
+typedef struct {
+    GSourceFunc done;
+    gpointer data;
+} Flush;
+
+static struct {
+    PathRules *rules; /* NULL if nothing is private */
+    char *complaint;
+    GAsyncQueue *flushes; /* from the first command on */
+} state;
+
+static bool is_private_top(const char *path)
+{
+    g_autofree char *top = path ? path_rules_private_top(state.rules, path) : NULL;
+    return top && g_str_equal(top, path);
+}
+
+static bool is_private_spot(const Spot *spot)
+{
+    g_autofree char *path = private_folders_path(spot);
+    return is_private_top(path);
+}
+
+static bool is_of_interest(const char *name)
+{
+    return !g_str_equal(name, PATH_STAGING_NAME) && path_rules_may_end_private(state.rules, name);
+}
+
+static int rename_folder(const Spot *from, const Spot *to, unsigned flags)
+{
+    bool stays_private = is_private_spot(to);
+    if (is_private_spot(from) && private_folders_has(from))
+        return stays_private ? private_folders_move(from, to, flags) : EXDEV;
+    /* As cargo makes `target`. */
+    struct stat status;
+    return stays_private && fstatat(from->folder, from->name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+                   S_ISDIR(status.st_mode)
+               ? private_folders_adopt(from, to, flags)
+               : FOLDER_CALL_PASS;
+}
+
+static int carry_out(const FolderCall *call)
+{
+    system_own_files_as(GUEST_UID);
+    if (call->kind == FOLDER_CALL_RENAME)
+        return rename_folder(&call->spot, &call->to, call->flags);
+    if (!is_private_spot(&call->spot))
+        return FOLDER_CALL_PASS;
+    if (call->kind == FOLDER_CALL_MAKE)
+        return private_folders_make(&call->spot, call->flags);
+    return private_folders_has(&call->spot) ? private_folders_remove(&call->spot) : FOLDER_CALL_PASS;
+}
+
+void private_open_disk(GVariant *arguments)
+{
+    const char *rules = NULL;
+    const char *caches = "";
+    gboolean has_disk = FALSE;
+    if (!g_variant_lookup(arguments, "private", "^&ay", &rules))
+        return;
+    g_variant_lookup(arguments, "caches", "^&ay", &caches);
+    g_variant_lookup(arguments, "kept-disk", "b", &has_disk);
+    state.rules = path_rules_new();
+    path_rules_parse(state.rules, rules, NULL);
+    state.complaint = kept_disk_open(has_disk, caches);
+}
+
+void private_start(const char *worktree)
+{
+    if (!state.rules)
+        return;
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){65536, 524288}); /* one for each folder */
+    g_autoptr(GError) error = NULL;
+    system_own_files_as(GUEST_UID);
+    bool is_restored = private_folders_restore(worktree, is_private_top, &error);
+    system_own_files_as(0);
+    if (is_restored)
+        folder_calls_intercept(&(FolderCallHandler){is_of_interest, carry_out}, &error);
+    if (error && !state.complaint)
+        state.complaint = g_strdup_printf("new private folders are slow, and end with this jail (%s); "
+                                          "`jailctl reset` on the host may help",
+                                          error->message);
+}
+
+static gpointer look_after_disk(gpointer data)
+{
+    system_own_files_as(GUEST_UID);
+    for (;;) {
+        g_autofree Flush *flush =
+            g_async_queue_timeout_pop(state.flushes, (guint64)REVIEW_SECONDS * G_USEC_PER_SEC);
+        private_folders_review();
+        if (flush)
+            kept_disk_flush();
+        kept_disk_trim();
+        if (flush)
+            g_idle_add_full(G_PRIORITY_DEFAULT, flush->done, flush->data, NULL);
+    }
+    return NULL;
+}
+
+/* Not sooner: the host is still writing the git directory while the guest boots. */
+const char *private_begin_command(void)
+{
+    if (state.rules && !state.flushes) {
+        system_own_files_as(GUEST_UID);
+        private_folders_review();
+        system_own_files_as(0);
+        state.flushes = g_async_queue_new();
+        g_thread_unref(g_thread_new("kept-disk", look_after_disk, NULL));
+    }
+    return state.complaint;
+}
+
+void private_flush(GSourceFunc done, gpointer data)
+{
+    if (state.flushes)
+        g_async_queue_push(state.flushes, g_memdup2(&(Flush){done, data}, sizeof(Flush)));
+    else
+        done(data);
+}
