@@ -4,6 +4,7 @@
 #include "common/text.h"
 #include "jaild/jail-phases.h"
 #include "jaild/jobs.h"
+#include "jaild/journal/limits.h"
 #include "jaild/mailbox.h"
 #include "jaild/timer.h"
 
@@ -13,6 +14,10 @@ static void clear_files(Job *job)
 {
     Jail *jail = job->owner;
     egress_unref(jail->egress);
+    g_clear_pointer(&jail->follower, follower_free);
+    /* Its hold on the journal would keep the limits from that one. */
+    g_clear_pointer(&jail->workspace.journal, journal_free);
+    limits_apply_soon();
     workspace_clear(&jail->workspace);
 }
 
@@ -79,9 +84,15 @@ static void clear_if_unused(Jail *jail)
 static void finish(Job *job)
 {
     Jail *jail = job->owner;
+    if (jail->follower)
+        follower_stop(jail->follower);
     /* Nothing that an action wrote is kept. */
     if (!jail->original)
         workspace_finish(&jail->workspace, job->notices);
+    if (jail->follower)
+        follower_finish(jail->follower, job->notices);
+    else if (jail->workspace.journal)
+        journal_mark_ended(jail->workspace.journal);
 }
 
 static void on_finished(Job *job)

@@ -3,6 +3,7 @@
 
 #include "jaild/jail.h"
 #include "jaild/jobs.h"
+#include "jaild/summary/follower.h"
 #include "jaild/vm/machine.h"
 
 typedef struct {
@@ -19,6 +20,7 @@ struct Jail {
     JailAdditions additions;
     Ports *ports; /* until it halts */
     GThreadPool *jobs;
+    Follower *follower; /* once it runs, if it has a journal. Only its jobs touch this. */
     GList *sessions;
     GList *done; /* sessions that are over, and wait for the jail to settle */
     GArray *listeners;

@@ -89,6 +89,10 @@ static void sync_first(Job *job)
     if (jail->workspace.broker)
         jail->first_commit = history_first_commit(jail_folder(jail));
     sync_if_changed(job);
+    const Workspace *workspace = &jail->workspace;
+    if (workspace->journal)
+        jail->follower = follower_start(workspace->journal, workspace->folder, workspace->audit,
+                                        (const char *const *)workspace->environment);
 }
 
 void jail_begin_if_ready(Jail *jail)

@@ -8,11 +8,15 @@
 
 #include "common/bus.h"
 #include "common/unix-socket.h"
+#include "jaild/background.h"
+#include "jaild/journal/limits.h"
 #include "jaild/methods.h"
+#include "jaild/summary/follower.h"
 
 #define IDLE_SECONDS 20
 #define SHUTDOWN_SECONDS 120
 #define CHECK_MS 100
+#define SWEEP_SECONDS 3600
 
 typedef struct {
     Services services;
@@ -47,14 +51,27 @@ static gboolean on_client(int listener, GIOCondition condition, gpointer data)
     return G_SOURCE_CONTINUE;
 }
 
+static bool has_work(void)
+{
+    return folder_count() > 0 || background_count() > 0;
+}
+
+static gboolean on_sweep_due(gpointer unused)
+{
+    limits_apply_soon();
+    return G_SOURCE_CONTINUE;
+}
+
 static gboolean on_check(gpointer data)
 {
     Daemon *daemon = data;
     gint64 now = g_get_monotonic_time();
     bool is_ending = daemon->services.is_shutting_down;
-    if (!is_ending && (daemon->stays || folder_count() > 0 || methods_client_count() > 0))
+    if (is_ending)
+        background_close();
+    else if (daemon->stays || has_work() || methods_client_count() > 0)
         daemon->last_busy = now;
-    gint64 patience = !is_ending ? IDLE_SECONDS : folder_count() > 0 ? SHUTDOWN_SECONDS : 0;
+    gint64 patience = !is_ending ? IDLE_SECONDS : has_work() ? SHUTDOWN_SECONDS : 0;
     if (now - daemon->last_busy >= patience * G_TIME_SPAN_SECOND)
         g_main_loop_quit(daemon->loop);
     return G_SOURCE_CONTINUE;
@@ -92,6 +109,7 @@ static bool serve(bool stays, GError **error)
     autofd int listener = audit ? unix_socket_listen(socket_path, SOCK_STREAM, error) : -1;
     if (listener < 0)
         return false;
+    follower_recover_all(audit);
     workspace_recover_all(audit);
 
     Daemon daemon = {
@@ -100,10 +118,11 @@ static bool serve(bool stays, GError **error)
     g_unix_signal_add(SIGTERM, on_terminate, &daemon);
     g_unix_signal_add(SIGINT, on_terminate, &daemon);
     g_timeout_add(CHECK_MS, on_check, &daemon);
+    g_timeout_add_seconds(SWEEP_SECONDS, on_sweep_due, NULL);
     g_main_loop_run(daemon.loop);
     unlink(socket_path);
     /* A push that outlasted the shutdown may still use the log. */
-    if (folder_count() == 0) {
+    if (!has_work()) {
         gate_free(daemon.services.gate);
         audit_close(audit);
     }

@@ -36,7 +36,12 @@ Journal *journal_create(const char *id, const char *name, const Project *project
         g_variant_new(ABOUT_FIELDS, JOURNAL_FORMAT, name, g_get_real_time(), project->worktree,
                       project->git_dir ? project->git_dir : "", project->identity));
     g_autofree char *text = g_variant_print(about, FALSE);
-    return dirs_make(content, error) && files_write(path, JOURNAL_LOG, "", 0, 0600, error) &&
+    if (!dirs_make(content, error))
+        return NULL;
+    /* Or another daemon could take it for one that a crash left. */
+    autofd int lock = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    flock(lock, LOCK_SH);
+    return files_write(path, JOURNAL_LOG, "", 0, 0600, error) &&
                    files_write(path, ABOUT, text, -1, 0600, error)
                ? journal_open(id, error)
                : NULL;
@@ -128,7 +133,7 @@ Journal *journal_find(const char *name, const char *folder, GError **error)
 bool journal_is_in_use(const Journal *journal)
 {
     g_autofree char *folder = dirs_state("jails", journal->id, NULL);
-    return access(folder, F_OK) == 0 && !journal_is_marked_ended(journal);
+    return access(folder, F_OK) == 0 && !journal_ended(journal);
 }
 
 void journal_mark_ended(const Journal *journal)
@@ -136,10 +141,12 @@ void journal_mark_ended(const Journal *journal)
     files_write(journal->path, ENDED, "", 0, 0600, NULL);
 }
 
-bool journal_is_marked_ended(const Journal *journal)
+gint64 journal_ended(const Journal *journal)
 {
     g_autofree char *mark = journal_file(journal, ENDED);
-    return access(mark, F_OK) == 0;
+    struct stat status;
+    return stat(mark, &status) == 0 ? status.st_mtim.tv_sec * G_USEC_PER_SEC + status.st_mtim.tv_nsec / 1000
+                                    : 0;
 }
 
 bool journal_claim(Journal *journal)

@@ -37,7 +37,9 @@ bool journal_is_in_use(const Journal *journal);
 
 /* Its jail will change nothing more. */
 void journal_mark_ended(const Journal *journal);
-bool journal_is_marked_ended(const Journal *journal);
+
+/* When that was, in microseconds since the epoch; or 0. */
+gint64 journal_ended(const Journal *journal);
 
 /* Takes it for this caller alone. False at once if anyone else holds it, and then the caller's hold is gone.
  */

@@ -143,3 +143,40 @@ def test_a_notification_can_allow_a_host_for_the_jail(dev):
     offered = [line.split(" (")[0] for line in (dev.home / "offered").read_text().splitlines() if line[0] == "#"]
     assert sorted(offered) == ["#Always", "#Approve once", "#Deny", "#This jail"]
     assert [row["via"] for row in dev.listing("audit") if row["request"] == request["id"]] == [None, "notification"]
+
+
+def test_tracked_files_that_stay_deleted_can_be_restored_from_a_notification(dev):
+    desktop = Desktop(dev)
+    dev.sh("""git branch bare; mkdir src '<b>docs' moved retired other staged; git switch -qc side
+              touch other/a; git add .; git commit -qm side; git switch -q main
+              echo one | tee src/{a,b,c} '<b>docs/a' moved/a retired/a staged/a {1..10}.txt; ln -s a src/link
+              git add .; git commit -qm more""")
+    dev.keep_jail("--name", "shop")
+    dev.in_jail("""git switch -q side; git switch -q main; git mv moved elsewhere; git rm -qr retired
+                   git commit -qm tidy; echo two >src/a; echo two >file; sleep 1; rm -r src '<b>docs'""")
+    desktop.wait_until_showing(1)
+    desktop.save_screenshot("deleted")
+    assert dev.listing("pending") == []
+    desktop.choose("Undo")
+    undone, = wait_for(lambda: [row for row in dev.listing("audit", "--kind", "delete") if row["outcome"]], "the undo")
+    assert undone["outcome"] == "succeeded", dev.jailctl("audit", "show", str(undone["id"])).stdout
+    assert dev.sh("git status --short; cat src/link").splitlines() == ["M file", " M src/a", "two"]
+    desktop.wait_until_showing(1)
+    desktop.save_screenshot("restored")
+    desktop.control("close")
+    desktop.wait_until_showing(0)
+    (result, _), (title, body) = [(shown["summary"]["data"], shown["body"]["data"])
+                                  for shown in json.loads(desktop.control("history"))["data"][0]]
+    assert (title, result) == ("Deleted 5 tracked files (jail shop)", "Restored 5 files (jail shop)")
+    assert body.startswith("src/ (4 files)\n&lt;b&gt;docs/ (1 file)\n")
+
+    dev.in_jail("git rm -qr staged")
+    desktop.wait_until_showing(1)
+    dev.in_jail("git commit -qm 'On record'")
+    assert desktop.last_closed()[0] == "Deleted 1 tracked file (jail shop)"
+
+    dev.in_jail("rm *.txt")
+    assert "jail shop ended" in dev.jailctl("stop").stderr
+    desktop.wait_until_showing(1)
+    desktop.choose("Undo")
+    wait_for(lambda: len(list(dev.cwd.glob("*.txt"))) == 10, "the undo")
