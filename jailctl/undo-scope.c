@@ -45,17 +45,28 @@ static void search_record(const Record *record, gpointer data)
 static bool is_known(const Journal *journal, const char *path)
 {
     g_autofree char *full = g_build_filename(journal->project.worktree, path, NULL);
-    Search search = {{path}, faccessat(AT_FDCWD, full, F_OK, AT_SYMLINK_NOFOLLOW) == 0};
+    Search search = {{path}, faccessat(AT_FDCWD, full, F_OK, AT_SYMLINK_NOFOLLOW) == 0 || errno == EACCES};
     gint64 offset = 0;
     if (!search.is_found)
         journal_read(journal, &offset, search_record, &search, NULL);
     return search.is_found;
 }
 
+/* Without git, only the journals can tell that a folder is inside a worktree. */
+static Journal *find_local(const char *folder, GError **error)
+{
+    g_autoptr(Project) project = project_find(folder, NULL);
+    g_autoptr(GPtrArray) journals = project && !project->git_dir ? journal_list() : NULL;
+    for (guint i = journals ? journals->len : 0; i-- > 0;)
+        if (dirs_below(((Journal *)journals->pdata[i])->project.worktree, folder))
+            return g_ptr_array_steal_index(journals, i);
+    return journal_find(NULL, folder, error);
+}
+
 /* A word that is both a jail's name and a path here is the jail, unless that is another worktree's. */
 static bool means_jail(const Journal *named, const char *folder, const char *word)
 {
-    g_autoptr(Journal) local = journal_find(NULL, folder, NULL);
+    g_autoptr(Journal) local = find_local(folder, NULL);
     g_autofree char *path = local ? resolve(local, folder, word) : NULL;
     if (!path)
         return true;
@@ -102,7 +113,7 @@ int scope_parse(const CliSyntax *syntax, int argc, char **argv, Scope *scope)
     g_autoptr(Journal) named = first ? journal_find(first, folder, &error) : NULL;
     bool has_name = first && (has_dashes || (named && means_jail(named, folder, first)));
     /* Where there is no journal here either, the word was more likely a name. */
-    scope->journal = has_name ? g_steal_pointer(&named) : journal_find(NULL, folder, error ? NULL : &error);
+    scope->journal = has_name ? g_steal_pointer(&named) : find_local(folder, error ? NULL : &error);
     if (!scope->journal)
         return cli_fail(error);
     g_clear_error(&error);

@@ -127,6 +127,15 @@ static const char *final_value(const UndoRefs *plan, const char *name)
     return move && !move->item.obstacle ? move->to : refs_get(plan->refs, name);
 }
 
+static bool leaves_a_branch(const UndoRefs *plan)
+{
+    g_autoptr(GPtrArray) names = refs_names(plan->refs, NULL);
+    for (guint i = 0; i < names->len; i++)
+        if (refs_is_branch(names->pdata[i]) && final_value(plan, names->pdata[i]))
+            return true;
+    return false;
+}
+
 static void plan_move(UndoRefs *plan, const HistoryRef *ref, bool force)
 {
     const char *now = refs_get(plan->refs, ref->name);
@@ -167,28 +176,32 @@ static bool plan_moves(UndoRefs *plan, const GPtrArray *refs, bool force)
         block(&head->item, "the branch that it is on is left as it is");
     if (head && head->item.obstacle && branch && !branch->to)
         block(&branch->item, "you have it checked out");
-    /* Only a branch that was checked out with no commit may go back to that. */
-    if (!head && branch && !branch->to && g_hash_table_size(plan->refs) > 2 && !force)
+    /* A repository that had no commit goes back to that. */
+    if (!head && branch && !branch->to && leaves_a_branch(plan))
         block(&branch->item, "you have it checked out");
     const Move *last = find_move(plan, final_value(plan, "HEAD"));
     return (head && head->item.obstacle) || (last && last->item.obstacle);
 }
 
-/* Each path's "MODE ID". Unmerged entries have a value that equals no other. */
-static Refs *read_index(const UndoRefs *plan, GError **error)
+/* Each path's "MODE ID". Unmerged entries have a value that equals no other. `sparse`, if given, gains the
+ * paths that stay in the index and are outside a sparse checkout, as input for git. */
+static Refs *read_index(const UndoRefs *plan, GString *sparse, GError **error)
 {
     g_autoptr(GString) output =
-        repo_output(plan->stores.host, GIT_PLAIN, GIT_ARGS("ls-files", "--stage", "-z"), error);
+        repo_output(plan->stores.host, GIT_PLAIN, GIT_ARGS("ls-files", "--stage", "-t", "-z"), error);
     if (!output)
         return NULL;
     Refs *entries = refs_new();
     g_autoptr(GPtrArray) records = repo_records(output, '\0');
     for (guint i = 0; i < records->len; i++) {
         char *record = records->pdata[i], *tab = strchr(record, '\t');
-        if (!tab || tab - record < 2)
+        if (!tab || tab - record < 4)
             continue;
         tab[tab[-1] == '0' ? -2 : 0] = '\0';
-        refs_set(entries, tab + 1, record);
+        refs_set(entries, tab + 1, record + 2);
+        const Change *change = g_hash_table_lookup(plan->index, tab + 1);
+        if (sparse && record[0] == 'S' && change && change->after.mode != MODE_ABSENT)
+            repo_add_record(sparse, "%s", tab + 1);
     }
     return entries;
 }
@@ -230,7 +243,7 @@ static UndoItem index_item(guint count, const char *example)
 
 static bool plan_index(UndoRefs *plan, const GPtrArray *entries, bool force, GError **error)
 {
-    g_autoptr(Refs) now = entries->len > 0 ? read_index(plan, error) : refs_new();
+    g_autoptr(Refs) now = entries->len > 0 ? read_index(plan, NULL, error) : refs_new();
     const char *first = NULL, *first_of_user = NULL;
     guint of_user = 0;
     for (guint i = 0; now && i < entries->len; i++) {
@@ -309,7 +322,8 @@ static bool apply_move(const UndoRefs *plan, const Move *move, GError **error)
 
 static bool apply_index(const UndoRefs *plan, GError **error)
 {
-    g_autoptr(Refs) now = read_index(plan, error);
+    g_autoptr(GString) sparse = g_string_new(NULL);
+    g_autoptr(Refs) now = read_index(plan, sparse, error);
     if (!now)
         return false;
     g_autoptr(GString) input = g_string_new(NULL);
@@ -325,7 +339,9 @@ static bool apply_index(const UndoRefs *plan, GError **error)
     }
     return undo_refs_note_index(&plan->stores, plan->index, error) &&
            repo_do(plan->stores.host, GIT_INPUT(input),
-                   GIT_ARGS("update-index", "--replace", "-z", "--index-info"), error);
+                   GIT_ARGS("update-index", "--replace", "-z", "--index-info"), error) &&
+           (sparse->len == 0 || repo_do(plan->stores.host, GIT_INPUT(sparse),
+                                        GIT_ARGS("update-index", "--skip-worktree", "-z", "--stdin"), error));
 }
 
 void undo_refs_apply(UndoRefs *plan)

@@ -12,7 +12,7 @@ typedef struct HistoryReader {
     JournalHistory *history;
     GHashTable *refs;
     gint64 since, start;
-    bool has_begun, is_in_undo;
+    bool has_begun, is_in_undo, is_in_rename;
 } Reader;
 
 bool file_state_is_same_file(const FileState *a, const FileState *b)
@@ -231,17 +231,25 @@ static void note_ref(const Reader *reader, const Record *record)
 static void note(const Record *record, gpointer data)
 {
     Reader *reader = data;
-    /* Once begun, for the clock may be set back. */
-    reader->has_begun |= record->time >= reader->since;
+    /* Once begun, for the clock may be set back. Never among the BEFOREs of one rename, where a file has
+     * neither name. */
+    bool is_before = record->kind == RECORD_BEFORE;
+    reader->has_begun |= record->time >= reader->since && !(is_before && reader->is_in_rename);
+    reader->is_in_rename =
+        is_before && !record->content && !(record->flags & (RECORD_BRIEF | RECORD_NOT_KEPT));
     if (record->kind == RECORD_REF && g_str_equal(record->path, HISTORY_UNDO_MARK)) {
         /* An undo that was cut short and the one that finishes it count as one. */
         bool begins = g_strcmp0(record->to, HISTORY_UNDO_BEGINS) == 0;
-        if (begins && !reader->is_in_undo)
+        if (begins && !reader->is_in_undo) {
             reader->history->last_undo = record->time;
+            reader->history->last_undo_moved_refs = false;
+        }
         reader->is_in_undo = begins;
-    } else if (reader->has_begun) {
-        (record->kind == RECORD_REF ? note_ref : note_path)(reader, record);
+        return;
     }
+    reader->history->last_undo_moved_refs |= reader->is_in_undo && record->kind == RECORD_REF;
+    if (reader->has_begun)
+        (record->kind == RECORD_REF ? note_ref : note_path)(reader, record);
 }
 
 static HistoryChange change_of(const HistoryPath *entry)

@@ -61,6 +61,7 @@ typedef struct {
     GPtrArray *refs;  /* HistoryRef, by name: HEAD and the refs that ended up elsewhere */
     GPtrArray *index; /* HistoryRef, by path: likewise the entries of the host's index */
     gint64 last_undo; /* when the latest undo began, even if that is before `since`; or 0 */
+    bool last_undo_moved_refs;
     GHashTable *by_path, *files;
 } JournalHistory;
 

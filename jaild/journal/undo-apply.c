@@ -36,7 +36,19 @@ static Spot *stage_holder(Editor *editor, Original *original)
             succeeds(original->steps->pdata[i], result);
     for (guint i = 0; i < original->leaving->len; i++)
         succeeds(original->leaving->pdata[i], result);
-    return result == 0 ? left : NULL;
+    original->has_left = result == 0 && left;
+    return original->has_left ? left : NULL;
+}
+
+/* Clears `*staged` if it has left the stage. */
+static int place(Editor *editor, char **staged, bool is_spare, Spot *spot)
+{
+    int result = editor_place(editor, *staged, spot);
+    if (result < 0 && is_spare)
+        editor_discard(editor, *staged);
+    if (result == 0 || is_spare)
+        g_clear_pointer(staged, g_free);
+    return result;
 }
 
 static int place_original(Editor *editor, Step *step)
@@ -48,7 +60,22 @@ static int place_original(Editor *editor, Step *step)
     g_autofree char *link = NULL;
     if (result == 0 && --original->unplaced > 0)
         result = editor_stage_again(editor, original->staged, &link);
-    return result < 0 ? result : editor_place(editor, link ? link : original->staged, step->spot);
+    return result < 0 ? result : place(editor, link ? &link : &original->staged, link != NULL, step->spot);
+}
+
+static void clear_stage(Editor *editor, const Original *original)
+{
+    if (!original->has_left) {
+        editor_discard(editor, original->staged);
+        return;
+    }
+    for (guint i = 0; i < original->steps->len; i++) {
+        UndoItem *item = &((Step *)original->steps->pdata[i])->item;
+        g_autofree char *reason = g_steal_pointer(&item->obstacle);
+        if (reason)
+            item->obstacle =
+                g_strdup_printf("%s; the file waits at %s for the next undo", reason, original->staged);
+    }
 }
 
 /* The guard never lets these names meet, but each may have been there at another time. They were there
@@ -64,7 +91,7 @@ static bool would_plant_repository(const Present *present, const Step *step)
         return false;
     if (!*path)
         return faccessat(folder, ".git", F_OK, AT_SYMLINK_NOFOLLOW) != 0;
-    return !step->folder || S_ISDIR(step->folder->spot->live.mode) || journal_is_in_use(present->journal);
+    return !step->folder || S_ISDIR(step->folder->spot->live.mode) || present_jail_is_running(present);
 }
 
 static void restore(Editor *editor, const Present *present, Step *step)
@@ -80,7 +107,7 @@ static void restore(Editor *editor, const Present *present, Step *step)
     else if (step->original && !step_has_original(step))
         succeeds(step, place_original(editor, step));
     else if (!step->original && succeeds(step, editor_stage_new(editor, spot, &staged)))
-        succeeds(step, editor_place(editor, staged, spot));
+        succeeds(step, place(editor, &staged, true, spot));
 }
 
 static void block_folder(const char *path, int result, gpointer data)
@@ -119,6 +146,8 @@ void steps_apply(Steps *plan, JournalWriter *writer)
     for (guint i = 0; i < steps->len; i++) {
         Step *step = steps->pdata[i];
         const Original *original = step->original;
+        if (original && original->staged && step == original->steps->pdata[0])
+            clear_stage(editor, original);
         if (step_is_active(step) && original && original->holder && !original->links_back)
             succeeds(step,
                      editor_restore_attributes(editor, step->spot, &original->held, original->keeps_time));

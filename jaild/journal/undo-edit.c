@@ -19,7 +19,7 @@ struct Editor {
 Editor *editor_new(Present *present, JournalWriter *writer)
 {
     Editor editor = {present, writer, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-                     journal_is_in_use(present->journal), .stage = -1};
+                     present_jail_is_running(present), .stage = -1};
     return g_memdup2(&editor, sizeof editor);
 }
 
@@ -170,6 +170,12 @@ int editor_stage_link_to_kept(Editor *editor, const HistoryFile *file, char **st
 int editor_stage_again(Editor *editor, const char *source, char **staged)
 {
     return stage_link(editor, editor->stage, name_of(source), staged);
+}
+
+void editor_discard(Editor *editor, const char *staged)
+{
+    if (note_before(editor, staged) == 0)
+        note_after(editor, staged, unlinkat(editor->stage, name_of(staged), 0));
 }
 
 static int set_time(int folder, const char *name, gint64 nanoseconds, int flags)

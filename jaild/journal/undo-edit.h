@@ -28,6 +28,9 @@ int editor_stage_new(Editor *editor, const Spot *spot, char **staged);
 /* Another name in the stage for a file that is there. */
 int editor_stage_again(Editor *editor, const char *source, char **staged);
 
+/* For one that found no place, and is not the only name of a file of the worktree's. */
+void editor_discard(Editor *editor, const char *staged);
+
 /* These keep the bytes that would be lost. */
 int editor_place(Editor *editor, const char *staged, Spot *spot);
 int editor_remove(Editor *editor, Spot *spot);

@@ -236,7 +236,8 @@ static const char *obstacle_to_bytes(const Planner *planner, const Step *step)
     const HistoryFile *file = original->file;
     const Spot *holder = original->holder;
     if (holder)
-        return !holder->is_stage && !step->item.is_hidden && present_is_hidden(present, holder)
+        return !original->links_back && !holder->is_stage && !step->item.is_hidden &&
+                       present_is_hidden(present, holder)
                    ? "it now has a hidden name"
                    : NULL;
     if (file->is_lost)
@@ -250,6 +251,18 @@ static const char *obstacle_to_bytes(const Planner *planner, const Step *step)
         !path_rules_is_vendored(present->rules, step->spot->path))
         return "it was a hard link to a hidden or outside file, and only a copy can be made, with --force";
     return NULL;
+}
+
+/* The guest could add the other names of a bare repository just as one of its own earlier ones comes back. */
+static bool invites_a_race(const Planner *planner, const Step *step)
+{
+    static const char *const signs[] = {"head", "objects", "refs", "commondir", NULL};
+    const UndoRequest *request = planner->request;
+    if (step->item.action != UNDO_RESTORE || step->item.is_hidden || (!request->since && !request->is_redo))
+        return false;
+    g_autofree char *name = g_path_get_basename(step->spot->path);
+    g_autofree char *folded = path_name_fold(name);
+    return g_strv_contains(signs, folded) && present_jail_is_running(planner->present);
 }
 
 static int refuse_unknown(const WalkEntry *entry, void *present)
@@ -277,6 +290,8 @@ static void describe(const Planner *planner, Step *step)
         step_block(step, spot->error ? g_strerror(-spot->error) : lack);
     if (step->item.user_changed && !planner->request->force)
         step_block(step, USER_CHANGED);
+    if (invites_a_race(planner, step))
+        step_block(step, "git takes that name for part of a repository; stop the jail first");
     autofd int folder =
         empties_folder(step) ? present_open(planner->present, spot->path, O_RDONLY | O_DIRECTORY) : -1;
     if (folder >= 0 && walk_folder(planner->present->worktree->fd, spot->path, refuse_unknown,

@@ -14,7 +14,8 @@ typedef struct {
     bool links_back;    /* the journal has the file itself, which also has a name that is not ours */
     bool keeps_time;    /* its bytes are later ones */
     guint unplaced;     /* while it is carried out: how many names are still to be given */
-    char *staged;       /* and its path meanwhile */
+    char *staged;       /* its path meanwhile */
+    bool has_left;      /* and whether it gave up a name for that */
 } Original;
 
 typedef struct Step {

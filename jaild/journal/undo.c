@@ -68,8 +68,9 @@ Undo *undo_plan(const Journal *journal, const UndoRequest *request, GError **err
         if (step->is_needed && step->is_chosen)
             g_ptr_array_add(undo->items, &step->item);
     }
-    if (!request->paths &&
-        !(undo->refs = undo_refs_plan(journal, undo->present->history, request->force, undo->items, error)))
+    const JournalHistory *history = undo->present->history;
+    bool moves_refs = !request->paths && (!request->is_redo || history->last_undo_moved_refs);
+    if (moves_refs && !(undo->refs = undo_refs_plan(journal, history, request->force, undo->items, error)))
         return NULL;
     return g_steal_pointer(&undo);
 }
