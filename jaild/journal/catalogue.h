@@ -41,6 +41,11 @@ void journal_mark_ended(const Journal *journal);
 /* When that was, in microseconds since the epoch; or 0. */
 gint64 journal_ended(const Journal *journal);
 
+static inline bool journal_is_marked_ended(const Journal *journal)
+{
+    return journal_ended(journal) != 0;
+}
+
 /* Takes it for this caller alone. False at once if anyone else holds it, and then the caller's hold is gone.
  */
 bool journal_claim(Journal *journal);
