@@ -58,7 +58,9 @@ char *deleter_describe(pid_t pid)
     g_autofree char *arguments = read_file(pid, "cmdline", &length);
 
     GString *words = g_string_new(NULL);
-    g_string_printf(words, "%d %ld", pid, parent ? strtol(parent + strlen("\nPPid:"), NULL, 10) : 0);
+    /* One that leads a session was started on its own, and not by a loop. */
+    g_string_printf(words, "%d %ld", pid,
+                    parent && getsid(pid) != pid ? strtol(parent + strlen("\nPPid:"), NULL, 10) : pid);
     escaped_words_add(words, folder);
     size_t name_end = 0;
     for (const char *at = arguments; at < arguments + length; at += strlen(at) + 1) {

@@ -152,11 +152,12 @@ static bool is_later(struct timespec time, struct timespec than)
 }
 
 /* Nothing of value: the git directory whose commits are home, a link to it from a nested worktree, a
- * submodule's placeholder, or husky's generated scripts. */
+ * submodule's placeholder, husky's generated scripts, or an agent's local settings. */
 static bool is_disposable(const JailFolder *folder, const FTSENT *entry)
 {
     if (strcmp(entry->fts_name, ".git") != 0)
-        return g_str_has_suffix(entry->fts_path, "/.husky/_");
+        return g_str_has_suffix(entry->fts_path, "/.husky/_") ||
+               g_str_has_suffix(entry->fts_path, "/.claude/settings.local.json");
     g_autofree char *mark = g_build_filename(entry->fts_path, FOLDER_PLACEHOLDER_MARK, NULL);
     return (entry->fts_level == 1 && folder->project.git_dir) || entry->fts_info != FTS_D ||
            access(mark, F_OK) == 0;
@@ -202,9 +203,9 @@ static char *move_leftovers(const JailFolder *folder, bool commits_are_home)
         return g_strdup_printf("the git directory of jail %s is kept in %s; the agent wrote it, so see "
                                "\"Rescuing commits\" in docs/git.md before you run git there",
                                folder->name, place);
-    return g_strdup_printf("hidden files and repositories that jail %s made (such as %s) never reach the "
-                           "worktree; they are kept in %s",
-                           folder->name, leftover, place);
+    return g_strdup_printf(
+        "files and repositories of jail %s that stay out of the worktree (such as %s) are kept in %s",
+        folder->name, leftover, place);
 }
 
 char *folder_keep_leftovers(const JailFolder *folder, bool commits_are_home)
@@ -234,6 +235,12 @@ void folder_delete_machine_files(const JailFolder *folder)
 {
     g_autofree char *scratch = file_in(folder, FOLDER_SCRATCH);
     run_tool("rm", "-rf", folder->sockets, scratch);
+}
+
+void folder_delete_below(const JailFolder *folder, const char *name)
+{
+    g_autofree char *path = file_in(folder, name);
+    run_tool("rm", "-rf", path, NULL);
 }
 
 /* The guest chose the depth, links and modes of the shadow; coreutils copes with all of them. */

@@ -49,6 +49,9 @@ char *folder_keep_leftovers(const JailFolder *folder, bool commits_are_home);
 /* Deletes the guest's disk and the VM's sockets. */
 void folder_delete_machine_files(const JailFolder *folder);
 
+/* Deletes a file or folder of the daemon's own in it. */
+void folder_delete_below(const JailFolder *folder, const char *name);
+
 /* The last reference deletes the folder, and may block. */
 JailFolder *folder_ref(JailFolder *folder);
 void folder_unref(JailFolder *folder);

@@ -74,12 +74,6 @@ static bool open_desk(Workspace *workspace, IgnoreRules *owned_ignores, GError *
     return workspace->desk != NULL;
 }
 
-static void close_desk(Workspace *workspace, GPtrArray *notices)
-{
-    if (workspace->desk)
-        desk_close(g_steal_pointer(&workspace->desk), notices);
-}
-
 bool workspace_prepare(Workspace *workspace, GPtrArray *notices, GError **error)
 {
     const JailFolder *folder = workspace->folder;
@@ -142,13 +136,14 @@ static void keep_leftovers(const JailFolder *folder, bool commits_are_home, GPtr
 
 void workspace_finish(Workspace *workspace, GPtrArray *notices)
 {
-    close_desk(workspace, notices);
-    if (!folder_is_seeded(workspace->folder))
-        return;
+    bool is_seeded = folder_is_seeded(workspace->folder);
     g_autoptr(GString) unneeded_moves = g_string_new(NULL);
     bool commits_are_home =
-        !workspace->broker || broker_sync(workspace->broker, false, unneeded_moves, notices);
-    keep_leftovers(workspace->folder, commits_are_home, notices);
+        !is_seeded || !workspace->broker || broker_sync(workspace->broker, false, unneeded_moves, notices);
+    bool has_prompt =
+        workspace->desk && desk_close(g_steal_pointer(&workspace->desk), commits_are_home, notices);
+    if (is_seeded && !has_prompt)
+        keep_leftovers(workspace->folder, commits_are_home, notices);
 }
 
 void workspace_clear(Workspace *workspace)

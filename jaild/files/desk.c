@@ -10,6 +10,7 @@
 #include "common/units.h"
 #include "common/word-line.h"
 #include "jaild/files/delete-prompt.h"
+#include "jaild/files/held.h"
 #include "jaild/files/ignores.h"
 
 #define LINES 3
@@ -23,6 +24,7 @@ typedef struct {
 
 struct Desk {
     HostSide *side;
+    Held *held;
     News *news;
     IgnoreRules *ignores;
     gint64 started;
@@ -79,6 +81,17 @@ static bool ask_to_delete(const Call *call)
     return true;
 }
 
+static bool hold(const Call *call)
+{
+    return held_add(call->desk->held, call->words[1]);
+}
+
+static bool release(const Call *call)
+{
+    held_remove(call->desk->held, call->words[1]);
+    return true;
+}
+
 static bool remember_ignores(const Call *call)
 {
     return ignores_remember(call->desk->side->folder, call->desk->ignores, call->desk->started, NULL);
@@ -115,6 +128,8 @@ static const struct {
     {"await-commits", 1, await_commits},
     {"suspect", 2, find_suspect},
     {"delete", 2, ask_to_delete},
+    {"hold", 2, hold},
+    {"release", 2, release},
     {"ignores-change", 2, remember_ignores},
     {"journal-full", 2, note_refusal},
     {"disk-full", 2, note_refusal},
@@ -171,6 +186,7 @@ Desk *desk_open(const HostSide *borrowed, const Journal *journal, IgnoreRules *i
         return NULL;
     }
     desk->ignores = g_steal_pointer(&owned);
+    desk->held = held_start(desk->side);
     g_mutex_init(&desk->lock);
     for (Clerk *clerk = desk->clerks; clerk < desk->clerks + LINES; clerk++) {
         clerk->desk = desk;
@@ -199,9 +215,10 @@ static void send_clerks_home(Desk *desk)
     }
 }
 
-void desk_close(Desk *desk, GPtrArray *notices)
+bool desk_close(Desk *desk, bool commits_are_home, GPtrArray *notices)
 {
     send_clerks_home(desk);
+    bool has_prompt = held_finish(desk->held, commits_are_home, notices);
     if (desk->refusal)
         g_ptr_array_add(notices, desk->refusal);
     close(desk->door[0]);
@@ -210,4 +227,5 @@ void desk_close(Desk *desk, GPtrArray *notices)
     host_side_unref(desk->side);
     g_mutex_clear(&desk->lock);
     g_free(desk);
+    return has_prompt;
 }

@@ -15,5 +15,6 @@ Desk *desk_open(const HostSide *borrowed, const Journal *journal, IgnoreRules *i
 /* The socket to give the guard. */
 int desk_door(const Desk *desk);
 
-/* Once the guard has been told to end. Adds what the user should know, and frees the desk. Blocks. */
-void desk_close(Desk *desk, GPtrArray *notices);
+/* Once the guard has been told to end. Adds what the user should know, frees the desk, and returns what
+ * held_finish() does. Blocks. */
+bool desk_close(Desk *desk, bool commits_are_home, GPtrArray *notices);

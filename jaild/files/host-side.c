@@ -5,6 +5,9 @@ static void host_side_clear(gpointer data)
     HostSide *side = data;
     writer_free(side->journal);
     store_free(side->worktree);
+    store_free(side->shadow);
+    if (!side->broker)
+        consent_free(side->consent);
     g_clear_pointer(&side->broker, broker_unref);
     g_strfreev(side->environment);
     policy_unref(side->policy);
@@ -20,7 +23,11 @@ HostSide *host_side_new(const HostSide *borrowed, const char *journal_path, GErr
                        policy_ref(borrowed->policy),
                        g_strdupv(borrowed->environment),
                        .broker = borrowed->broker ? broker_ref(borrowed->broker) : NULL};
-    if ((side->worktree = store_new_unlinked(side->folder->project.worktree, error)) &&
+    side->consent = side->broker ? broker_consent(side->broker) : consent_new();
+    side->id_length = side->broker ? broker_id_length(side->broker) : 40;
+    g_autofree char *shadow = g_build_filename(side->folder->path, FOLDER_SHADOW, NULL);
+    if ((side->shadow = store_new(shadow, NULL, 0, error)) &&
+        (side->worktree = store_new_unlinked(side->folder->project.worktree, error)) &&
         (side->journal = writer_open(journal_path, JOURNAL_NO_LIMIT, error)))
         return side;
     host_side_unref(side);

@@ -13,11 +13,14 @@ typedef struct {
     Policy *policy;
     GStrv environment;
     Broker *broker; /* NULL where there is no git */
-    Store *worktree;
+    Store *worktree, *shadow;
     JournalWriter *journal;
+    Consent *consent; /* the broker's, if there is one */
+    size_t id_length; /* of git's object ids */
 } HostSide;
 
-/* Takes references of its own to the members of `borrowed` that it needs, and opens the last two. */
+/* Takes references of its own to the members of `borrowed` that it needs, and fills in those after `broker`.
+ */
 HostSide *host_side_new(const HostSide *borrowed, const char *journal_path, GError **error);
 HostSide *host_side_ref(HostSide *side);
 void host_side_unref(HostSide *side);

@@ -29,6 +29,7 @@ struct Ticket {
     int wake, client;
     bool (*is_moot)(gpointer data);
     gpointer data;
+    const char *moot_via;
     GateResult result;
     char *refusal;
 };
@@ -148,7 +149,8 @@ Ticket *gate_open(Gate *gate, const GateRequest *request, GError **error)
                        .wake = eventfd(0, EFD_CLOEXEC),
                        .client = request->client ? request->client : -1,
                        request->is_moot,
-                       request->data};
+                       request->data,
+                       request->moot_via ? request->moot_via : "policy"};
     gate->pending = g_list_append(gate->pending, ticket);
     return ticket;
 }
@@ -266,8 +268,8 @@ static bool check_pending(Ticket *ticket)
     bool is_moot = ticket->is_moot && ticket->is_moot(ticket->data);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&ticket->gate->lock);
     if (is_moot && is_pending(ticket))
-        conclude(ticket, (AuditEntry){.decision = "withdrawn", .actor = "jaild", .via = "policy"},
-                 "withdrawn: a new rule decides it.", NULL);
+        conclude(ticket, (AuditEntry){.decision = "withdrawn", .actor = "jaild", .via = ticket->moot_via},
+                 "withdrawn: the question no longer stands.", NULL);
     return is_pending(ticket);
 }
 

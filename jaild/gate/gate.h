@@ -37,9 +37,10 @@ typedef struct {
     const char *subject;            /* what repeated denials are counted by; NULL: the operation and target */
     GateChoice choices[GATE_MAX_CHOICES];
     int client; /* 0, or a socket: the request is withdrawn when its other end stops writing */
-    /* NULL, or asked each second while it waits: whether a new rule has made the question needless. */
+    /* NULL, or asked each second while it waits: whether the question has become needless. */
     bool (*is_moot)(gpointer data);
     gpointer data;
+    const char *moot_via; /* a constant for the log; NULL: "policy" */
 } GateRequest;
 
 /* News for the agent while it waits, such as that the prompt was dismissed. */

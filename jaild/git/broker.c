@@ -19,6 +19,7 @@ struct Broker {
     Home *home;
     char *fingerprint;
     GMutex lock; /* for the fingerprint, the blobs and the counts of rounds */
+    GMutex syncing;
     GCond round_ended;
     Blobs *blobs;
     guint rounds_begun, rounds_ended;
@@ -34,6 +35,7 @@ static void broker_clear(gpointer data)
     g_clear_pointer(&broker->home, home_free);
     g_clear_pointer(&broker->blobs, blobs_free);
     g_mutex_clear(&broker->lock);
+    g_mutex_clear(&broker->syncing);
     g_cond_clear(&broker->round_ended);
     remotes_free(broker->context.remotes);
     stores_free(broker->context.stores);
@@ -63,6 +65,7 @@ Broker *broker_open(JailFolder *folder, Policy *policy, const char *const *envir
 
     Broker *broker = g_atomic_rc_box_new0(Broker);
     g_mutex_init(&broker->lock);
+    g_mutex_init(&broker->syncing);
     g_cond_init(&broker->round_ended);
     broker->environment = g_strdupv((GStrv)environment);
     broker->rules = policy->paths;
@@ -105,6 +108,7 @@ bool broker_sync(Broker *broker, bool only_if_changed, GString *guest_moves, GPt
 {
     if (!broker->home)
         return true;
+    g_autoptr(GMutexLocker) one_at_a_time = g_mutex_locker_new(&broker->syncing);
     g_mutex_lock(&broker->lock);
     g_autofree char *previous = g_steal_pointer(&broker->fingerprint);
     broker->fingerprint = fingerprint_take(broker->context.stores);
@@ -113,13 +117,21 @@ bool broker_sync(Broker *broker, bool only_if_changed, GString *guest_moves, GPt
     g_mutex_unlock(&broker->lock);
 
     bool is_safe = !is_needed || sync_once(broker->home, guest_moves, notices);
+    if (is_needed)
+        consent_end_round(broker_consent(broker));
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&broker->lock);
     broker->rounds_ended++;
     g_cond_broadcast(&broker->round_ended);
     return is_safe;
 }
 
-void broker_await_round(Broker *broker)
+void broker_expect_round(Broker *broker)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&broker->lock);
+    g_clear_pointer(&broker->fingerprint, g_free);
+}
+
+bool broker_await_round(Broker *broker)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&broker->lock);
     g_autofree char *now = fingerprint_take(broker->context.stores);
@@ -128,6 +140,7 @@ void broker_await_round(Broker *broker)
     while (broker->rounds_ended < wanted && !g_atomic_int_get(&broker->guest_is_gone) &&
            g_get_monotonic_time() < deadline)
         g_cond_wait_until(&broker->round_ended, &broker->lock, g_get_monotonic_time() + ROUND_WAIT / 300);
+    return broker->rounds_ended >= wanted;
 }
 
 void broker_tell_new_blobs(Broker *broker, GString *rows)
@@ -140,6 +153,24 @@ void broker_tell_new_blobs(Broker *broker, GString *rows)
 char *broker_read_excludes(const Broker *broker)
 {
     return seed_read_excludes(broker->context.stores);
+}
+
+Consent *broker_consent(const Broker *broker)
+{
+    return broker->context.stores->consent;
+}
+
+size_t broker_id_length(const Broker *broker)
+{
+    return strlen(broker->context.stores->empty_tree);
+}
+
+GBytes *broker_read_blob(const Broker *broker, const char *id, size_t limit)
+{
+    GString *content =
+        repo_output(broker->context.stores->quarantine, &(GitCall){.bounds.output_limit = limit},
+                    GIT_ARGS("cat-file", "blob", id), NULL);
+    return content ? g_string_free_to_bytes(content) : NULL;
 }
 
 void broker_note_guest_gone(Broker *broker)

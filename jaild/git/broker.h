@@ -3,6 +3,7 @@
 
 #include "jaild/folder.h"
 #include "jaild/gate/gate.h"
+#include "jaild/git/consent.h"
 #include "jaild/policy/policy.h"
 
 #define BROKER_MAX_STREAMS 16
@@ -28,12 +29,22 @@ void broker_close(Broker *broker);
 Broker *broker_ref(Broker *broker);
 void broker_unref(Broker *broker);
 
-/* Waits a while for broker_sync(), in another thread, to bring home what the guest has committed so far. */
-void broker_await_round(Broker *broker);
+/* The next broker_sync() has work to do, though no ref has moved. */
+void broker_expect_round(Broker *broker);
+
+/* Waits a while for broker_sync(), in another thread, to bring home what the guest has committed so far.
+ * False if it did not. */
+bool broker_await_round(Broker *broker);
 
 /* As blobs_tell_new() and seed_read_excludes(), from any thread. */
 void broker_tell_new_blobs(Broker *broker, GString *rows);
 char *broker_read_excludes(const Broker *broker);
+
+Consent *broker_consent(const Broker *broker);
+size_t broker_id_length(const Broker *broker);
+
+/* A blob that the guest gave or was given. NULL past `limit`. */
+GBytes *broker_read_blob(const Broker *broker, const char *id, size_t limit);
 
 /* The VM has been stopped, so that a round no longer waits for it. Only after broker_seed(). */
 void broker_note_guest_gone(Broker *broker);

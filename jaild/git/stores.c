@@ -120,6 +120,7 @@ Stores *stores_open(JailFolder *folder, const char *const *environment, guint64 
     Stores *stores = g_new(Stores, 1);
     *stores = (Stores){folder_ref(folder), .in_shared = ids_new(), .in_quarantine = ids_new(),
                        .self_tracked = refs_new(), .bytes_left = byte_limit};
+    stores->consent = consent_new();
     g_rec_mutex_init(&stores->lock);
     if (!open_repositories(stores, environment, error))
         g_clear_pointer(&stores, stores_free);
@@ -136,6 +137,7 @@ void stores_free(Stores *stores)
     g_hash_table_unref(stores->in_shared);
     g_hash_table_unref(stores->in_quarantine);
     g_hash_table_unref(stores->self_tracked);
+    consent_free(stores->consent);
     g_rec_mutex_clear(&stores->lock);
     folder_unref(stores->folder);
     g_free(stores);

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "jaild/folder.h"
+#include "jaild/git/consent.h"
 #include "jaild/git/refs.h"
 #include "jaild/git/settings.h"
 
@@ -27,6 +28,7 @@ typedef struct {
     Ids *in_shared;     /* tips whose whole history is there */
     Ids *in_quarantine; /* likewise, counting what it borrows */
     Refs *self_tracked; /* the host's remote-tracking refs that the guest's own fetch or push set */
+    Consent *consent;
     guint64 bytes_left; /* of what the guest may yet add to quarantine and the host */
 } Stores;
 

@@ -1,48 +1,41 @@
 #include "jaild/git/vet.h"
 
 #include <fts.h>
-#include <limits.h>
 #include <string.h>
 
 #include "common/files.h"
 #include "common/text.h"
+#include "jaild/git/blob-id.h"
 
 #define MAX_FORK_POINTS 16
-#define COMPARED_FILE_LIMIT ((off_t)16 << 20)
+#define COMPARED_FILE_LIMIT ((size_t)16 << 20)
 
-static bool is_blob(const char *content, size_t length, const char *id)
-{
-    g_autoptr(GChecksum) sum = g_checksum_new(strlen(id) == 64 ? G_CHECKSUM_SHA256 : G_CHECKSUM_SHA1);
-    g_autofree char *header = g_strdup_printf("blob %zu", length);
-    g_checksum_update(sum, (const guchar *)header, (gssize)strlen(header) + 1);
-    g_checksum_update(sum, (const guchar *)content, (gssize)length);
-    return strcmp(g_checksum_get_string(sum), id) == 0;
-}
+typedef struct {
+    char *clause;
+    Change change;
+} Objection;
 
-/* What the user has put on disk needs no approval: the guest could not have written it. */
+/* What is on the disk needs no approval: the user put it there, or has approved it. */
 static bool is_on_disk(const char *worktree, const char *path, const Entry *entry)
 {
     autofd int place = files_open_beneath(worktree, path, O_PATH | O_NOFOLLOW);
     struct stat status;
     if (place < 0 || fstat(place, &status) != 0)
         return entry->mode == MODE_ABSENT && errno == ENOENT;
-    if (S_ISLNK(status.st_mode)) {
-        char target[PATH_MAX];
-        ssize_t length = readlinkat(place, "", target, sizeof target);
-        return entry->mode == MODE_LINK && length >= 0 && is_blob(target, (size_t)length, entry->id);
-    }
-    if (!S_ISREG(status.st_mode) || status.st_size > COMPARED_FILE_LIMIT ||
-        entry->mode != (status.st_mode & S_IXUSR ? MODE_PROGRAM : MODE_FILE))
-        return false;
-    autofd int file = files_open_beneath(worktree, path, O_RDONLY);
-    g_autofree char *content = g_malloc((size_t)status.st_size + 1);
-    ssize_t length = read(file, content, (size_t)status.st_size + 1);
-    if (length != status.st_size)
-        return false;
-    /* With core.autocrlf, git stores without carriage returns what the user wrote with them. */
-    g_autoptr(GString) as_stored = g_string_new_len(content, length);
-    g_string_replace(as_stored, "\r\n", "\n", 0);
-    return is_blob(content, (size_t)length, entry->id) || is_blob(as_stored->str, as_stored->len, entry->id);
+    unsigned mode = S_ISLNK(status.st_mode) ? MODE_LINK : status.st_mode & S_IXUSR ? MODE_PROGRAM : MODE_FILE;
+    g_autoptr(GBytes) content = entry->mode == mode ? files_read_entry(place, COMPARED_FILE_LIMIT) : NULL;
+    g_auto(GStrv) ids =
+        content ? blob_ids_of(g_bytes_get_data(content, NULL), g_bytes_get_size(content), strlen(entry->id))
+                : NULL;
+    return ids && g_strv_contains((const char *const *)ids, entry->id);
+}
+
+/* A symlink is not among them: what it leads to could be changed later. */
+static bool can_be_approved(const PathRules *rules, const char *path, const Change *change)
+{
+    unsigned mode = change->after.mode;
+    return path_rules_classify(rules, path) == PATH_PROTECTED &&
+           (mode == MODE_ABSENT || mode == MODE_FILE || mode == MODE_PROGRAM);
 }
 
 /* Git clears a folder out of the way of a file, and takes what is ignored in it along. */
@@ -78,7 +71,8 @@ char *vet_change(const Stores *stores, const PathRules *rules, const char *path,
     /* A hidden file is never compared with the disk: the verdict would let the guest test guesses. */
     if (class == PATH_HIDDEN)
         what = is_removal ? NULL : "would overwrite the hidden file";
-    else if (is_special && !is_on_disk(stores->folder->project.worktree, path, &change->after))
+    else if (is_special && consent_get(stores->consent, path, &change->after) != CONSENT_GIVEN &&
+             !is_on_disk(stores->folder->project.worktree, path, &change->after))
         what = "changes the protected file";
     else if (!is_removal && is_named_head(path))
         what = "may make a git directory with the file";
@@ -89,22 +83,29 @@ char *vet_change(const Stores *stores, const PathRules *rules, const char *path,
     return what ? g_strjoin(" ", what, shown, NULL) : NULL;
 }
 
-/* Path to objection, for each change from `from` to `to` that the host must not take. */
+static void objection_free(gpointer objection)
+{
+    g_free(((Objection *)objection)->clause);
+    g_free(objection);
+}
+
+/* Path to Objection, for each change from `from` to `to` that the host must not take. */
 static GHashTable *objections(const Stores *stores, const PathRules *rules, const char *from, const char *to,
                               GError **error)
 {
     g_autoptr(Changes) changes = changes_between(stores->quarantine, from, to, error);
     if (!changes)
         return NULL;
-    GHashTable *found = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    GHashTable *found = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, objection_free);
     GHashTableIter iterator;
     const char *path;
     const Change *change;
     FOR_EACH_CHANGE(iterator, changes, path, change)
     {
-        char *objection = vet_change(stores, rules, path, change);
-        if (objection)
-            g_hash_table_insert(found, g_strdup(path), objection);
+        char *clause = vet_change(stores, rules, path, change);
+        if (clause)
+            g_hash_table_insert(found, g_strdup(path),
+                                g_memdup2(&(Objection){clause, *change}, sizeof(Objection)));
     }
     return found;
 }
@@ -112,12 +113,35 @@ static GHashTable *objections(const Stores *stores, const PathRules *rules, cons
 static bool verdict(GHashTable *found, GError **error)
 {
     g_autoptr(GPtrArray) paths = refs_names(found, NULL);
-    return paths->len == 0 || fail(error, "it %s%s", refs_get(found, paths->pdata[0]),
-                                   paths->len > 1 ? ", and more of the kind" : "");
+    const Objection *first = paths->len > 0 ? g_hash_table_lookup(found, paths->pdata[0]) : NULL;
+    return !first || fail(error, "it %s%s", first->clause, paths->len > 1 ? ", and more of the kind" : "");
+}
+
+/* The user is asked only if their yes would be enough. */
+static bool verdict_with_prompt(const Stores *stores, const PathRules *rules, GHashTable *found,
+                                GError **error)
+{
+    GHashTableIter iterator;
+    const char *path;
+    const Objection *objection;
+    FOR_EACH_CHANGE(iterator, found, path, objection)
+    if (!can_be_approved(rules, path, &objection->change) ||
+        consent_get(stores->consent, path, &objection->change.after) != CONSENT_UNASKED)
+        return fail(error, "it %s", objection->clause);
+    FOR_EACH_CHANGE(iterator, found, path, objection)
+    consent_want(stores->consent, path, &objection->change);
+    return verdict(found, error);
 }
 
 bool vet_checkout(const Stores *stores, const PathRules *rules, const char *from, const char *to,
                   GError **error)
+{
+    g_autoptr(GHashTable) found = objections(stores, rules, from, to, error);
+    return found && verdict_with_prompt(stores, rules, found, error);
+}
+
+static bool vet_unasked(const Stores *stores, const PathRules *rules, const char *from, const char *to,
+                        GError **error)
 {
     g_autoptr(GHashTable) found = objections(stores, rules, from, to, error);
     return found && verdict(found, error);
@@ -157,7 +181,8 @@ bool vet_ref(const Stores *stores, const PathRules *rules, Refs *host_refs, cons
         else
             found = g_steal_pointer(&more);
     }
-    return (found ? verdict(found, error) : vet_checkout(stores, rules, stores->empty_tree, tip, error)) &&
+    return (found ? verdict_with_prompt(stores, rules, found, error)
+                  : vet_checkout(stores, rules, stores->empty_tree, tip, error)) &&
            vet_history(stores, rules, host_refs, tip, error);
 }
 
@@ -180,9 +205,11 @@ static bool vet_step(const char *path, const Change *change, gpointer data, GErr
         !(history->tip_files = changes_between(stores->quarantine, stores->empty_tree, history->tip, error)))
         return false;
     const Change *final = g_hash_table_lookup(history->tip_files, path);
-    return (final && final->after.mode == change->after.mode &&
-            strcmp(final->after.id, change->after.id) == 0) ||
-           fail(error, "one of its commits %s", objection);
+    if (final && final->after.mode == change->after.mode && strcmp(final->after.id, change->after.id) == 0)
+        return true;
+    if (can_be_approved(history->rules, path, change))
+        consent_want(stores->consent, path, change);
+    return fail(error, "one of its commits %s", objection);
 }
 
 bool vet_history(const Stores *stores, const PathRules *rules, Refs *host_refs, const char *tip,
@@ -201,8 +228,8 @@ bool vet_stash(const Stores *stores, const PathRules *rules, const char *stash, 
     g_autofree char *under = g_strconcat(stash, "^1", NULL);
     g_autofree char *index = g_strconcat(stash, "^2", NULL);
     g_autofree char *untracked = g_strconcat(stash, "^3", NULL);
-    return vet_checkout(stores, rules, under, stash, error) &&
-           vet_checkout(stores, rules, under, index, error) &&
+    return vet_unasked(stores, rules, under, stash, error) &&
+           vet_unasked(stores, rules, under, index, error) &&
            (!repo_do(stores->quarantine, GIT_PLAIN, GIT_ARGS("cat-file", "-e", untracked), NULL) ||
-            vet_checkout(stores, rules, stores->empty_tree, untracked, error));
+            vet_unasked(stores, rules, stores->empty_tree, untracked, error));
 }

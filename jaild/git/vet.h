@@ -8,7 +8,8 @@
 /* Why the host must not take this change to `path`, as a clause ("changes the protected file X"), or NULL. */
 char *vet_change(const Stores *stores, const PathRules *rules, const char *path, const Change *change);
 
-/* Fails with such a clause unless the host's checkout may move between these commits or trees. */
+/* Fails with such a clause unless the host's checkout may move between these commits or trees. What only
+ * lacks the user's approval is added to the wants in `stores->consent`. */
 bool vet_checkout(const Stores *stores, const PathRules *rules, const char *from, const char *to,
                   GError **error);
 

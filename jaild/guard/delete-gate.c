@@ -12,6 +12,7 @@
 #define MAX_WAITING 32
 /* After a shorter pause it is taken to be the same program, and after a longer one the burst is over. */
 #define SHORT_PAUSE (100 * G_TIME_SPAN_MILLISECOND)
+#define LOOP_PAUSE (3 * G_TIME_SPAN_SECOND)
 #define LONG_PAUSE (10 * G_TIME_SPAN_SECOND)
 #define LONGEST_BURST (30 * G_TIME_SPAN_MINUTE)
 
@@ -194,7 +195,8 @@ static bool renew(DeleteGate *gate, const char *path, const FileState *state, Bu
     Burst *burst = &gate->burst;
     if (!is_alive(burst, LONG_PAUSE))
         return false;
-    bool is_sibling = burst->suspect.parent && is_same(burst->suspect.parent, next->suspect.parent);
+    bool is_sibling = burst->suspect.parent && is_same(burst->suspect.parent, next->suspect.parent) &&
+                      is_alive(burst, LOOP_PAUSE);
     bool is_same_program = is_same(burst->suspect.process, next->suspect.process);
     if (!burst_covers(burst, path, state) || !(is_same_program || (burst->is_loop && is_sibling))) {
         next->is_loop = is_sibling;

@@ -12,6 +12,9 @@
 /* Leaves room to append a short name. */
 #define STORE_PATH_MAX (PATH_MAX - 32)
 
+/* How a file's name starts while the host is writing it. data/paths.rules hides it. */
+#define STORE_UNFINISHED ".agent-jail-unfinished-"
+
 typedef struct {
     char *name;  /* in the root of the mount; NULL for the shadow */
     guint index; /* keeps the inode numbers of different stores apart */

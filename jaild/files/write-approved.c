@@ -1,0 +1,102 @@
+/* The guest may still be changing the folders on the way, so each is opened from the top, through no symlink.
+ */
+#include "jaild/files/write-approved.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "common/io.h"
+#include "common/text.h"
+#include "jaild/journal/by-host.h"
+
+#define EXECUTABLE (S_IXUSR | S_IXGRP | S_IXOTH)
+
+static bool is_as_shown(const HostSide *side, const ProposedChange *change)
+{
+    mode_t mode;
+    g_autoptr(GBytes) now = NULL;
+    return proposal_read_host(side, change->path, &mode, &now) &&
+           (mode & S_IFMT) == (change->old_mode & S_IFMT) && (!now || g_bytes_equal(now, change->before));
+}
+
+/* Opens the folder that `path` is in, and makes what is missing. */
+static int open_parent(const HostSide *side, const char *path)
+{
+    g_auto(GStrv) names = g_strsplit(path, "/", -1);
+    g_autoptr(GString) done = g_string_new(NULL);
+    int folder = store_open_beneath(side->worktree->fd, "", O_PATH);
+    for (char **name = names; folder >= 0 && name[1]; name++) {
+        autofd int parent = folder;
+        g_string_append_printf(done, "%s%s", done->len ? "/" : "", *name);
+        folder = store_open_beneath(parent, *name, O_PATH | O_DIRECTORY);
+        if (folder != -ENOENT ||
+            (folder = by_host_note_before(side->journal, side->worktree, done->str, 0, false)) < 0)
+            continue;
+        mkdirat(parent, *name, 0755);
+        by_host_note_after(side->journal, side->worktree, done->str, 0);
+        folder = store_open_beneath(parent, *name, O_PATH | O_DIRECTORY);
+    }
+    return folder;
+}
+
+static mode_t mode_for(const ProposedChange *change)
+{
+    mode_t mode = S_ISREG(change->old_mode) ? change->old_mode & ACCESSPERMS : 0644;
+    if (change->version.mode != MODE_PROGRAM)
+        return mode & ~EXECUTABLE;
+    return mode & S_IXUSR ? mode : mode | S_IXUSR | ((mode >> 2) & EXECUTABLE);
+}
+
+/* The guest must not get at the bytes on their way, and anything named so is out of its sight. */
+static int put(int folder, const char *name, const ProposedChange *change)
+{
+    g_autofree char *temporary = g_strdup_printf(STORE_UNFINISHED "%08x", g_random_int());
+    autofd int fd = or_errno(openat(folder, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+    if (fd < 0)
+        return fd;
+    size_t size = 0;
+    const char *bytes = g_bytes_get_data(change->after, &size);
+    if (io_write_all(fd, bytes, size) && fchmod(fd, mode_for(change)) == 0 && fsync(fd) == 0 &&
+        renameat(folder, temporary, folder, name) == 0)
+        return 0;
+    int result = -errno;
+    unlinkat(folder, temporary, 0);
+    return result;
+}
+
+static int write_one(const HostSide *side, const ProposedChange *change)
+{
+    RecordFlags flags = change->after ? 0 : RECORD_DELETED;
+    RecordFlags old_flags = change->old_mode ? RECORD_LAST_NAME : 0;
+    g_autofree char *name = g_path_get_basename(change->path);
+    autofd int folder = open_parent(side, change->path);
+    int result = folder < 0 ? folder
+                            : by_host_note_before(side->journal, side->worktree, change->path,
+                                                  flags | old_flags, true);
+    if (result < 0)
+        return result;
+    if (S_ISDIR(change->old_mode) || !change->after)
+        result = or_errno(unlinkat(folder, name, S_ISDIR(change->old_mode) ? AT_REMOVEDIR : 0));
+    if (result == 0 && change->after)
+        result = put(folder, name, change);
+    by_host_note_after(side->journal, side->worktree, change->path, result == 0 ? flags : 0);
+    return result;
+}
+
+bool write_approved(const HostSide *side, const Proposal *proposal, GError **error)
+{
+    for (guint i = 0; i < proposal->changes->len; i++) {
+        const ProposedChange *change = proposal->changes->pdata[i];
+        g_autofree char *shown = text_visible(change->path);
+        if (!change->is_commit && !is_as_shown(side, change))
+            return fail(error, "%s has changed on the host since the prompt, so nothing was written", shown);
+    }
+    for (guint i = 0; i < proposal->changes->len; i++) {
+        const ProposedChange *change = proposal->changes->pdata[i];
+        g_autofree char *shown = text_visible(change->path);
+        int result = change->is_commit ? 0 : write_one(side, change);
+        if (result < 0)
+            return fail(error, "cannot write %s: %s", shown, g_strerror(-result));
+    }
+    return true;
+}

@@ -1,0 +1,7 @@
+#pragma once
+
+#include "jaild/files/proposal.h"
+
+/* Puts the frozen bytes in the worktree, and journals that. Writes nothing if a file is no longer as it was
+ * shown. */
+bool write_approved(const HostSide *side, const Proposal *proposal, GError **error);

@@ -1,0 +1,77 @@
+#include "jaild/files/write-prompt.h"
+
+#include <string.h>
+
+#include "common/text.h"
+#include "jaild/actions/diff.h"
+
+void write_prompt_clear(WritePrompt *prompt)
+{
+    g_free(prompt->target);
+    g_free(prompt->summary);
+    g_free(prompt->detail);
+}
+
+/* A shell runs a script with a NUL in it, so that must not hide the rest. */
+static GBytes *as_text(GBytes *content)
+{
+    size_t size = 0;
+    const char *bytes = content ? g_bytes_get_data(content, &size) : NULL;
+    GString *text = g_string_sized_new(size);
+    for (size_t i = 0; i < size; i++)
+        g_string_append_len(text, bytes[i] ? bytes + i : "\\x00", bytes[i] ? 1 : -1);
+    return g_string_free_to_bytes(text);
+}
+
+static const char *verb_of(const ProposedChange *change)
+{
+    return !change->after ? "Delete" : change->old_mode ? "Change" : "Create";
+}
+
+static void describe(GString *text, const ProposedChange *change, const Diff *diff)
+{
+    g_autofree char *path = text_visible(change->path);
+    bool was_program = S_ISREG(change->old_mode) && (change->old_mode & S_IXUSR);
+    bool is_program = change->version.mode == MODE_PROGRAM;
+    g_string_append_printf(text, "\n%s %s%s%s%s%s", verb_of(change), path,
+                           S_ISDIR(change->old_mode) ? " (a folder)" : "",
+                           S_ISLNK(change->old_mode) ? " (a symlink)" : "",
+                           is_program == was_program || !change->after ? ""
+                           : is_program                                ? ", as a program"
+                                                                       : ", no longer a program",
+                           change->is_commit ? ", in a commit" : "");
+    for (guint i = 0; diff->lines && i < diff->lines->len; i++) {
+        g_autofree char *line = text_visible(diff->lines->pdata[i]);
+        g_string_append_printf(text, "\n%s", line);
+    }
+}
+
+bool write_prompt_make(const HostSide *side, const Proposal *proposal, WritePrompt *prompt, GError **error)
+{
+    const GPtrArray *changes = proposal->changes;
+    g_autoptr(GArray) diffs = g_array_new(FALSE, TRUE, sizeof(Diff));
+    g_array_set_clear_func(diffs, (GDestroyNotify)diff_clear);
+    for (guint i = 0; i < changes->len; i++) {
+        const ProposedChange *change = changes->pdata[i];
+        g_array_append_val(diffs, ((Diff){as_text(change->before), .after = as_text(change->after)}));
+    }
+    g_autofree char *scratch = g_build_filename(side->folder->path, "write-prompt", NULL);
+    bool is_compared = diff_compare((Diff *)(void *)diffs->data, diffs->len, scratch, error);
+    folder_delete_below(side->folder, "write-prompt");
+    if (!is_compared)
+        return false;
+
+    GString *detail =
+        g_string_new("Your editor, shell, git or agent may run this on the host without asking.");
+    for (guint i = 0; i < changes->len; i++)
+        describe(detail, changes->pdata[i], &g_array_index(diffs, Diff, i));
+    const ProposedChange *first = changes->pdata[0];
+    g_autofree char *name = text_visible_short(first->path, 80);
+    *prompt = (WritePrompt){text_visible(first->path),
+                            changes->len > 1 ? g_strdup_printf("Change %s and %u more protected file%s", name,
+                                                               changes->len - 1, changes->len > 2 ? "s" : "")
+                                             : g_strdup_printf("%s %s%s", verb_of(first), name,
+                                                               first->is_commit ? " in a commit" : ""),
+                            g_string_free(detail, FALSE)};
+    return true;
+}
