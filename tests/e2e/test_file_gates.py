@@ -134,7 +134,7 @@ def test_a_write_prompt_outlives_its_jail_and_a_delete_prompt_does_not(user):
     user.in_jail("mkdir -p .husky; echo lint >.husky/pre-commit; git add .husky; git commit -qm Hook")
     deleting = user.start_in_jail("rm src/last")
     wait_for(lambda: len(user.listing("pending")) == 2, "both prompts")
-    assert "(Create .husky/pre-commit) still waits" in user.jailctl("stop").stderr + deleting.communicate()[0]
+    assert "(Create .husky/pre-commit) still waits" in user.jailctl("stop").stderr + deleting.stdout.read()
     assert (user.cwd / "src/last").exists()
     answer_write(user, "approve")
     assert user.sh("git log -1 --format=%s; git status -s; cat .husky/pre-commit") == "Hook\n?? src/last\nlint"

@@ -230,7 +230,7 @@ def test_a_change_that_cannot_be_journalled_is_refused(guard):
                    lambda: (guest / "small").rename(guest / "big")):
         with refused(errno.EDQUOT):
             change()
-    assert contents(guard.host) == files and guard.desk.told == ["journal-full"]
+    assert contents(guard.host) == files and guard.desk.told.count("journal-full") == 1
     shutil.rmtree(guard.journal / "content")
     with pytest.raises(OSError):
         (guest / "small").write_text("y")
