@@ -116,26 +116,24 @@ bool project_check_agent_folders(const Project *project, const char *const *envi
     return true;
 }
 
-static bool check_shareable(const char *worktree, GError **error)
+/* `advice` goes after the cause where the folder is too wide. */
+static bool check_shareable(const char *worktree, const char *advice, GError **error)
 {
-    static const char advice[] = "change to a project's folder (or run `git init` there) first";
     g_autofree char *home = resolve(g_get_home_dir());
     if (dirs_below(worktree, home))
-        return fail(error, "refusing to jail %s: the guest would see your whole home folder; %s", worktree,
-                    advice);
+        return fail(error, "the guest would see your whole home folder; %s", advice);
 
     static const char *const system[] = {"/bin", "/boot", "/dev",  "/etc",     "/home", "/lib",
                                          "/nix", "/proc", "/root", "/run",     "/sbin", "/sys",
                                          "/tmp", "/usr",  "/var",  "/var/tmp", NULL};
     if (g_strv_contains(system, worktree))
-        return fail(error, "refusing to jail %s: it is a system folder; %s", worktree, advice);
+        return fail(error, "it is a system folder; %s", advice);
 
     static const char *const credentials[] = {".ssh", ".aws", ".gnupg", ".kube", ".docker", ".config/gh"};
     for (size_t i = 0; i < G_N_ELEMENTS(credentials); i++) {
         g_autofree char *path = g_build_filename(home, credentials[i], NULL);
         if (overlaps(worktree, path))
-            return fail(error, "refusing to jail %s: the guest would see the credentials in %s", worktree,
-                        path);
+            return fail(error, "the guest would see the credentials in %s", path);
     }
 
     g_auto(GStrv) own = g_new0(char *, 5);
@@ -145,9 +143,25 @@ static bool check_shareable(const char *worktree, GError **error)
     own[3] = dirs_runtime(NULL);
     for (size_t i = 0; own[i]; i++)
         if (overlaps(worktree, own[i]))
-            return fail(error, "refusing to jail %s: the guest could change agent-jail's own files in %s",
-                        worktree, own[i]);
+            return fail(error, "the guest could reach agent-jail's own files in %s", own[i]);
     return true;
+}
+
+static bool check_worktree(const char *worktree, GError **error)
+{
+    if (check_shareable(worktree, "change to a project's folder (or run `git init` there) first", error))
+        return true;
+    g_prefix_error(error, "refusing to jail %s: ", worktree);
+    return false;
+}
+
+bool project_check_shareable(const char *folder, GError **error)
+{
+    g_auto(GStrv) environment = g_get_environ();
+    return check_shareable(folder, "name a folder in it", error) &&
+           (project_check_agent_folders(&(Project){.folder = (char *)folder, .worktree = (char *)folder},
+                                        (const char *const *)environment, NULL) ||
+            fail(error, "the guest would have an agent's login"));
 }
 
 char *project_staging_folder(const char *agent)
@@ -181,7 +195,7 @@ Project *project_find(const char *folder, GError **error)
         project->identity = g_strdup(project->folder);
     }
     bool found = !checkout || ask_git(project, checkout, error);
-    if (!found || !project->worktree || (!is_staging && !check_shareable(project->worktree, error)) ||
+    if (!found || !project->worktree || (!is_staging && !check_worktree(project->worktree, error)) ||
         !check_owner(project->worktree, error))
         return NULL;
     g_auto(GStrv) environment = g_get_environ();

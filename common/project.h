@@ -18,6 +18,9 @@ Project *project_find(const char *folder, GError **error);
  * `environment` moves it. project_find() does this with the process's own environment. */
 bool project_check_agent_folders(const Project *project, const char *const *environment, GError **error);
 
+/* Fails, with only the cause, if no guest may see the canonical `folder`. */
+bool project_check_shareable(const char *folder, GError **error);
+
 /* Where an agent is installed before it is moved into place: the one folder of ours that a jail may have. */
 char *project_staging_folder(const char *agent);
 bool project_is_staging(const char *folder);

@@ -12,7 +12,8 @@
 #include "jaild/policy/shipped.h"
 #include "jaild/policy/words.h"
 
-/* Links above the worktree are followed. Those in it are not, as the rules go by name. */
+/* Links above the worktree are followed. Those in it are not, as the rules go by name. A path outside comes
+ * back absolute. */
 static char *find_in_worktree(const Project *project, const char *path)
 {
     g_autofree char *absolute = g_canonicalize_filename(path, project->folder);
@@ -24,20 +25,8 @@ static char *find_in_worktree(const Project *project, const char *path)
         if (inside)
             return g_build_filename(inside, end + (*end == '/'), NULL);
         if (!*end)
-            return NULL;
+            return g_steal_pointer(&absolute);
     }
-}
-
-static JsonArray *answer_outside(const char *path)
-{
-    JsonObject *row = json_object_new();
-    explain_set(row, "path", path);
-    explain_set(row, "class", "outside");
-    explain_set(row, "detail", "the jail does not see it");
-    explain_set(row, "rule", "only the worktree is shared");
-    JsonArray *rows = json_array_new();
-    json_array_add_object_element(rows, row);
-    return rows;
 }
 
 /* Leaves `*rows` and `*name` NULL if no jail runs on the worktree. */
@@ -123,11 +112,8 @@ static int answer(const char *folder, const char *agent, Question question, bool
         return cli_fail(error);
     if (question.path)
         note_if_host(project, question.path);
-    g_autofree char *inside = question.path ? find_in_worktree(project, question.path) : NULL;
-    g_autoptr(JsonArray) rows =
-        question.path && !inside
-            ? answer_outside(question.path)
-            : ask(project, agent, &(Question){question.url, question.method, inside}, &error);
+    g_autofree char *path = question.path ? find_in_worktree(project, question.path) : NULL;
+    g_autoptr(JsonArray) rows = ask(project, agent, &(Question){question.url, question.method, path}, &error);
     if (!rows)
         return cli_fail(error);
     if (as_json)

@@ -14,6 +14,7 @@ static const Command commands[] = {
     {"stop", command_stop, "Bring a jail's commits home and end it"},
     {"diff", command_diff, "Show what a jail changed"},
     {"undo", command_undo, "Put back what a jail changed"},
+    {"reset", command_reset, "Delete the packages and caches that jails keep for this worktree"},
     {"pending", command_pending, "List the requests that wait for you"},
     {"approve", command_approve, "Approve a request"},
     {"deny", command_deny, "Deny a request"},

@@ -6,6 +6,7 @@
 #include "common/host-tools.h"
 #include "jaild/git/settings.h"
 #include "jaild/guard/survey.h"
+#include "jaild/private-paths.h"
 
 static Settings *read_git_settings(const Project *project, GError **error)
 {
@@ -34,9 +35,14 @@ GStrv preview_paths(const Project *project, PathRules *rules, GError **error)
     g_autofree char *shadow = g_dir_make_tmp("agent-jail-XXXXXX", error);
     if (!shadow)
         return NULL;
-    GStrv hidden = survey_worktree(project->worktree, shadow, rules, NULL, error);
+    g_autoptr(IgnoreRules) ignores = ignore_rules_new();
+    g_auto(GStrv) environment = g_get_environ();
+    g_auto(GStrv) hidden = survey_worktree(project->worktree, shadow, rules, ignores, error);
     nftw(shadow, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
-    return hidden;
+    return hidden && private_paths_settle(project, (const char *const *)environment, ignores, rules, hidden,
+                                          NULL, error)
+               ? g_steal_pointer(&hidden)
+               : NULL;
 }
 
 bool preview_remotes(const Project *project, JsonArray *rows, GError **error)

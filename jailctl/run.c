@@ -45,12 +45,15 @@ int command_run(int argc, char **argv)
     g_auto(GStrv) allow = NULL;
     g_auto(GStrv) ports = NULL;
     gboolean detach = FALSE;
+    gboolean fresh = FALSE;
     gboolean update = FALSE;
     const GOptionEntry options[] = {
         {"directory", 'C', 0, G_OPTION_ARG_FILENAME, &folder, "Start in DIR, and jail its worktree", "DIR"},
         {"name", 0, 0, G_OPTION_ARG_FILENAME, &name, "Name the jail", "NAME"},
         {"detach", 0, 0, G_OPTION_ARG_NONE, &detach, "Print the jail's name and leave the command running",
          NULL},
+        {"fresh", 0, 0, G_OPTION_ARG_NONE, &fresh,
+         "Start without the packages and caches that earlier jails kept", NULL},
         {"allow", 0, 0, G_OPTION_ARG_STRING_ARRAY, &allow, "Let the jail reach a host or a @preset",
          "HOST[:PORT]"},
         {"publish", 'p', 0, G_OPTION_ARG_STRING_ARRAY, &ports, "Publish a port on the host's loopback",
@@ -100,6 +103,7 @@ int command_run(int argc, char **argv)
     relay_describe_command(&arguments, argv + 1, detach);
     g_variant_dict_insert(&arguments, "folder", "^ay", start);
     g_variant_dict_insert(&arguments, "flags", "^aay", flags);
+    g_variant_dict_insert(&arguments, "fresh", "b", fresh);
     if (allow)
         g_variant_dict_insert(&arguments, "allow", "^aay", allow);
     if (ports)

@@ -7,6 +7,7 @@
 #include "common/dirs.h"
 #include "common/host-tools.h"
 #include "common/text.h"
+#include "jaild/policy/path-rules.h"
 #include "jaild/sandbox/process.h"
 
 #define RECORD "record"
@@ -171,10 +172,13 @@ static char *find_leftover(const JailFolder *folder, char *shadow)
     FTS *walk = stat(seeded_path, &seeded) == 0
                     ? fts_open((char *[]){shadow, NULL}, FTS_PHYSICAL | FTS_NOCHDIR, NULL)
                     : NULL;
+    g_autofree char *rules_path = file_in(folder, FOLDER_RULES);
+    g_autoptr(PathRules) rules = path_rules_new();
+    path_rules_load(rules, rules_path, NULL);
     char *found = NULL;
     for (FTSENT *entry; walk && !found && (entry = fts_read(walk));) {
         bool is_repository = entry->fts_info == FTS_D && strcmp(entry->fts_name, ".git") == 0;
-        if (is_disposable(folder, entry))
+        if (is_disposable(folder, entry) || path_rules_is_private(rules, dirs_below(shadow, entry->fts_path)))
             fts_set(walk, entry, FTS_SKIP);
         else if (is_repository || entry->fts_info == FTS_DNR ||
                  (entry->fts_info == FTS_F && is_later(entry->fts_statp->st_ctim, seeded.st_ctim)))

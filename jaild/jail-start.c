@@ -1,7 +1,9 @@
 /* A jail's start: the host prepares, and then seeds git while the VM boots. */
+#include "common/dirs.h"
 #include "common/units.h"
 #include "jaild/jail-phases.h"
 #include "jaild/jobs.h"
+#include "jaild/vm/extra-folders.h"
 #include "jaild/vm/kvm.h"
 
 #define BOOT_SECONDS 90
@@ -34,6 +36,7 @@ static bool take_results(Job *job)
 static void seed(Job *job)
 {
     workspace_seed(&((Jail *)job->owner)->workspace, job->notices, &job->error);
+    disk_store_sweep(); /* while the VM boots */
 }
 
 static void on_seeded(Job *job)
@@ -43,9 +46,35 @@ static void on_seeded(Job *job)
     jail_begin_if_ready(jail);
 }
 
+/* An action or an installation leaves nothing behind, and must not run what an agent left. */
+static bool has_private_paths(const Workspace *workspace)
+{
+    return workspace->journal != NULL;
+}
+
 static void prepare(Job *job)
 {
-    workspace_prepare(&((Jail *)job->owner)->workspace, job->notices, &job->error);
+    Workspace *workspace = &((Jail *)job->owner)->workspace;
+    const Policy *policy = workspace->policy;
+    if (extra_folders_survey(policy, workspace->folder->path, &job->error) &&
+        workspace_prepare(workspace, job->notices, &job->error) && has_private_paths(workspace) &&
+        !workspace->is_fresh)
+        workspace->kept = disk_store_take(workspace->folder->project.worktree, policy->image,
+                                          policy->disk_bytes, job->notices);
+}
+
+static void describe_folders(const Workspace *workspace, GVariantDict *order)
+{
+    g_variant_dict_insert_value(order, "read-only", extra_folders_for_guest(workspace->policy));
+    if (!has_private_paths(workspace))
+        return;
+    g_autofree char *rules = path_rules_private_text(workspace->policy->paths);
+    g_autofree char *caches_path = dirs_data("caches.list");
+    g_autofree char *caches = NULL;
+    g_variant_dict_insert(order, "private", "^ay", rules);
+    g_variant_dict_insert(order, "kept-disk", "b", workspace->kept != NULL);
+    if (g_file_get_contents(caches_path, &caches, NULL, NULL))
+        g_variant_dict_insert(order, "caches", "^ay", caches);
 }
 
 static GVariant *service_ports(const Policy *policy)
@@ -66,15 +95,22 @@ static void on_prepared(Job *job)
     jail->machine =
         machine_start(&(MachineSpec){jail_policy(jail), jail->image, jail->kvm, folder->project.worktree,
                                      folder->path, folder->sockets, jail->workspace.shares,
-                                     jail->workspace.journal, jail->workspace.desk},
+                                     jail->workspace.journal, jail->workspace.desk, jail->workspace.kept},
                       jail->egress, &(MachineEvents){jail_take_stream, jail_note_machine_ended, jail});
     jail->deadline = g_timeout_add_seconds(BOOT_SECONDS, on_boot_overdue, jail);
-    control_send(jail->control, "prepare",
-                 g_variant_new_parsed("{'worktree': <%^ay>, 'processes': <%t>, 'descriptors': <%t>, "
-                                      "'certificate': <%s>, 'services': <%@aq>}",
-                                      jail->original ? jail->original : folder->project.worktree,
-                                      jail_policy(jail)->processes, (guint64)sysconf(_SC_OPEN_MAX),
-                                      egress_certificate(jail->egress), service_ports(jail_policy(jail))));
+    g_autoptr(GVariant) basics = g_variant_ref_sink(g_variant_new_parsed(
+        "{'worktree': <%^ay>, 'processes': <%t>, 'descriptors': <%t>, "
+        "'certificate': <%s>, 'services': <%@aq>}",
+        jail->original ? jail->original : folder->project.worktree, jail_policy(jail)->processes,
+        (guint64)sysconf(_SC_OPEN_MAX), egress_certificate(jail->egress), service_ports(jail_policy(jail))));
+    g_auto(GVariantDict) order = G_VARIANT_DICT_INIT(basics);
+    describe_folders(&jail->workspace, &order);
+    control_send(jail->control, "prepare", g_variant_dict_end(&order));
+}
+
+bool jail_is_fresh(const Jail *jail)
+{
+    return jail->workspace.is_fresh;
 }
 
 Jail *jail_start(Workspace *workspace, Image *image, Ports *ports, GError **error)

@@ -47,6 +47,7 @@ Egress *jail_egress(const Jail *jail);
 Ports *jail_ports(const Jail *jail); /* NULL once it is halted */
 const GList *jail_sessions(const Jail *jail);
 bool jail_is_stopping(const Jail *jail);
+bool jail_is_fresh(const Jail *jail);
 
 /* A settled jail is over for its user, though a slow client may still be reading its output. */
 bool jail_is_settled(const Jail *jail);

@@ -127,6 +127,13 @@ static char *choose_name(const char *given, const char *worktree, GError **error
     }
 }
 
+static bool asks_for_fresh(GVariant *arguments)
+{
+    gboolean fresh = FALSE;
+    g_variant_lookup(arguments, "fresh", "b", &fresh);
+    return fresh;
+}
+
 static bool was_flagged(const char *const *flags, const char *prefix)
 {
     for (size_t i = 0; flags && flags[i]; i++)
@@ -137,10 +144,16 @@ static bool was_flagged(const char *const *flags, const char *prefix)
 
 /* Joining must not quietly give the caller something other than what they asked for. */
 static bool can_join(const Jail *jail, const char *name, const Policy *asked, const char *const *flags,
-                     GError **error)
+                     bool fresh, GError **error)
 {
     const Policy *has = jail_policy(jail);
     const char *differs = NULL;
+    if (fresh && !jail_is_fresh(jail))
+        return fail(error,
+                    "this worktree already has the jail %s, which was started without --fresh; leave the "
+                    "option out to "
+                    "join it, or `jailctl stop` it",
+                    jail_folder(jail)->name);
     if (name && strcmp(name, jail_folder(jail)->name) != 0)
         differs = "--name";
     else if (was_flagged(flags, "cpus=") && asked->cpus != has->cpus)
@@ -178,6 +191,7 @@ static Jail *start_jail(Services *services, const Project *project, const char *
                            .folder = image ? folder_create(name, project, error) : NULL};
     if (!workspace.folder)
         return NULL;
+    workspace.is_fresh = asks_for_fresh(arguments);
     workspace.policy = g_steal_pointer(policy);
     if (!g_variant_lookup(arguments, "environment", "^aay", &workspace.environment))
         workspace.environment = g_new0(char *, 1);
@@ -257,7 +271,7 @@ static bool run(Services *services, GVariant *arguments, GDBusMethodInvocation *
                          (const char *const *)allow, (const char *const *)profiles, .is_bare = is_bare},
         error);
     Policy *policy = owned_policy;
-    if (!policy || (joins ? !can_join(jail, name, policy, flags, error) ||
+    if (!policy || (joins ? !can_join(jail, name, policy, flags, asks_for_fresh(arguments), error) ||
                                 !joining_check((const char *const *)jail_additions(jail)->profiles,
                                                own_profiles, error) ||
                                 !publish_ports(jail_ports(jail), arguments, error)

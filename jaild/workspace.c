@@ -1,19 +1,15 @@
 #include "jaild/workspace.h"
 
-#include <sys/statvfs.h>
-
 #include "common/dirs.h"
 #include "common/files.h"
 #include "common/text.h"
-#include "common/units.h"
 #include "jaild/guard/survey.h"
 #include "jaild/journal/history.h"
 #include "jaild/mailbox.h"
-#include "jaild/vm/machine.h"
+#include "jaild/private-paths.h"
+#include "jaild/vm/disk.h"
 
 #define HIDDEN_NAMES_SHOWN 5
-#define HOST_RESERVE ((guint64)128 << 20)
-#define SMALLEST_DISK ((guint64)64 << 20)
 
 static void describe_hidden(GStrv hidden, GPtrArray *notices)
 {
@@ -38,23 +34,6 @@ static void protect_own_programs(const char *worktree, PathRules *rules)
         g_autofree char *path = dirs_installed(folders[i], NULL);
         survey_protect_path(worktree, path, rules);
     }
-}
-
-/* The disk is a sparse file. If it could grow past the host's free space, filling it would fill the host's.
- */
-static bool make_disk(const Workspace *workspace, GPtrArray *notices, GError **error)
-{
-    struct statvfs status;
-    if (statvfs(workspace->folder->path, &status) != 0)
-        return fail_errno(error, "cannot measure the free space in %s", workspace->folder->path);
-    guint64 room = ((guint64)status.f_bavail * status.f_frsize / 4 * 3) >> 20 << 20;
-    g_autofree char *size = units_format_size(room);
-    if (room < SMALLEST_DISK)
-        return fail(error, "the disk that holds %s is full", workspace->folder->path);
-    if (room < workspace->policy->disk_bytes)
-        g_ptr_array_add(notices,
-                        g_strdup_printf("the jail's disk is only %s, as the host has little room", size));
-    return machine_make_disk(workspace->folder->path, MIN(room, workspace->policy->disk_bytes), error);
 }
 
 static IgnoreRules *read_excludes(const Workspace *workspace)
@@ -95,16 +74,20 @@ bool workspace_prepare(Workspace *workspace, GPtrArray *notices, GError **error)
     g_autofree char *shadow = g_build_filename(folder->path, FOLDER_SHADOW, NULL);
     g_autoptr(IgnoreRules) ignores = read_excludes(workspace);
     g_auto(GStrv) hidden = survey_worktree(folder->project.worktree, shadow, rules, ignores, error);
-    if (!hidden || (workspace->journal && !open_desk(workspace, g_steal_pointer(&ignores), error)))
+    if (!hidden || (workspace->journal &&
+                    (!private_paths_settle(&folder->project, (const char *const *)workspace->environment,
+                                           ignores, rules, hidden, notices, error) ||
+                     !open_desk(workspace, g_steal_pointer(&ignores), error))))
         return false;
     describe_hidden(hidden, notices);
 
     g_autofree char *rules_path = g_build_filename(folder->path, FOLDER_RULES, NULL);
     g_autofree char *rules_text = path_rules_to_text(rules);
+    g_autofree char *scratch = g_build_filename(folder->path, FOLDER_SCRATCH, NULL);
     return g_file_set_contents_full(rules_path, rules_text, -1, G_FILE_SET_CONTENTS_NONE, 0600, error) &&
            (!workspace->journal ||
             files_write(workspace->journal->path, JOURNAL_RULES, rules_text, -1, 0600, error)) &&
-           make_disk(workspace, notices, error);
+           disk_make(scratch, DISK_THROWN_AWAY, workspace->policy->disk_bytes, notices, error);
 }
 
 bool workspace_seed(Workspace *workspace, GPtrArray *notices, GError **error)
@@ -113,18 +96,13 @@ bool workspace_seed(Workspace *workspace, GPtrArray *notices, GError **error)
            folder_mark_seeded(workspace->folder, error);
 }
 
-/* The disk fitted when it was made, but the worktree, other jails and the user have written since. */
 bool workspace_endangers_disk(Workspace *workspace)
 {
-    g_autofree char *path = g_build_filename(workspace->folder->path, FOLDER_SCRATCH, NULL);
-    struct stat disk;
-    struct statvfs host;
-    if (stat(path, &disk) != 0 || statvfs(path, &host) != 0)
-        return false;
-    guint64 used = (guint64)disk.st_blocks * 512;
-    guint64 growth = used - MIN(used, workspace->disk_used);
-    workspace->disk_used = used;
-    return growth > 0 && (guint64)host.f_bavail * host.f_frsize < HOST_RESERVE + 2 * growth;
+    g_autofree char *scratch = g_build_filename(workspace->folder->path, FOLDER_SCRATCH, NULL);
+    KeptDisk *kept = workspace->kept;
+    const DiskWatch disks[] = {{scratch, &workspace->disk_used},
+                               {kept ? kept->path : NULL, kept ? &kept->used : NULL}};
+    return disk_endangers_host(disks, G_N_ELEMENTS(disks));
 }
 
 static void keep_leftovers(const JailFolder *folder, bool commits_are_home, GPtrArray *notices)
@@ -152,6 +130,7 @@ void workspace_clear(Workspace *workspace)
     folder_delete_machine_files(workspace->folder);
     g_clear_pointer(&workspace->broker, broker_close);
     g_clear_pointer(&workspace->journal, journal_free);
+    g_clear_pointer(&workspace->kept, disk_store_put_back);
     g_clear_pointer(&workspace->shares, shares_free);
     g_clear_pointer(&workspace->folder, folder_unref);
     g_clear_pointer(&workspace->policy, policy_unref);

@@ -4,6 +4,7 @@
 
 #include "jaild/agents/shares.h"
 #include "jaild/files/desk.h"
+#include "jaild/vm/disk-store.h"
 
 typedef struct {
     Gate *gate;
@@ -21,6 +22,8 @@ typedef struct {
      * keeps it. */
     JailFolder *real;
     guint64 disk_used; /* when last looked at */
+    bool is_fresh;     /* it goes without the worktree's kept disk */
+    KeptDisk *kept;    /* or NULL */
 } Workspace;
 
 /* All that the VM needs to start: the guard's rules and the guest's disk. */
@@ -29,7 +32,8 @@ bool workspace_prepare(Workspace *workspace, GPtrArray *notices, GError **error)
 /* All that a command needs, while the VM boots: the guest's git directory. */
 bool workspace_seed(Workspace *workspace, GPtrArray *notices, GError **error);
 
-/* Whether the guest's disk, growing as it has since the last call, will soon leave the host no room. Quick.
+/* Whether the guest's disks, growing as they have since the last call, will soon leave the host no room.
+ * Quick.
  */
 bool workspace_endangers_disk(Workspace *workspace);
 

@@ -19,7 +19,7 @@ typedef struct {
 typedef struct {
     const char *url;    /* http:// or https://, or tcp:// for a connection that is not HTTP */
     const char *method; /* or NULL for GET */
-    const char *path;   /* relative to the worktree */
+    const char *path;   /* relative to the worktree, or absolute if it is outside */
 } Question;
 
 JsonArray *explain(const Explained *jail, const Question *question, GError **error);

@@ -20,7 +20,7 @@ static void add_path_rules(JsonArray *rows, const PathRules *rules, PathRuleKind
     for (guint i = 0;; i++) {
         PathRuleInfo info;
         bool is_past_end = !path_rules_get(rules, i, &info);
-        if (!is_past_end && info.kind != kind)
+        if (!is_past_end && (info.kind != kind || g_str_equal(info.pattern, PATH_STAGING_NAME)))
             continue;
         if (patterns->len > 0 && (is_past_end || g_strcmp0(info.origin, first.origin) != 0)) {
             explain_add_row(rows, "files", first.word, first.origin ? first.origin : ORIGIN_SURVEY, "%s",
@@ -33,6 +33,27 @@ static void add_path_rules(JsonArray *rows, const PathRules *rules, PathRuleKind
             first = info;
         g_string_append_printf(patterns, "%s%s", patterns->len ? "; " : "", info.pattern);
     }
+}
+
+static void add_file_settings(JsonArray *rows, const Policy *policy)
+{
+    for (guint i = 0; i < policy->read_only->len; i++) {
+        const ReadOnlyFolder *folder = policy->read_only->pdata[i];
+        bool is_link = !g_str_equal(folder->path, folder->real);
+        explain_add_row(rows, "files", "read-only", folder->origin, "%s%s%s", folder->path,
+                        is_link ? ", which is " : "", is_link ? folder->real : "");
+    }
+    if (policy->delete_mode == DELETES_ALLOW)
+        explain_add_row(rows, "files", "delete", NULL, "passes, and is journalled");
+    else
+        explain_add_row(rows, "files", "delete", NULL, "deleting %s %s",
+                        policy->delete_mode == DELETES_ASK ? "an only copy"
+                                                           : "any file that the jail did not make",
+                        explain_gate(policy));
+    g_autofree char *size = units_format_size(policy->journal_bytes);
+    g_autofree char *age = units_format_duration(policy->journal_seconds);
+    explain_add_row(rows, "files", "journal", NULL, "old content is kept for undo, up to %s and for %s", size,
+                    age);
 }
 
 static void add_allowed(JsonArray *rows, const HostRule *rule)
@@ -121,12 +142,14 @@ static void add_action(JsonArray *rows, const ActionRule *action, const char *ga
 
 JsonArray *overview_list(const Explained *jail)
 {
-    static const PathRuleKind kinds[] = {PATH_RULE_CONCEAL, PATH_RULE_HIDE, PATH_RULE_SHOW, PATH_RULE_COPY,
-                                         PATH_RULE_PROTECT};
+    static const PathRuleKind kinds[] = {PATH_RULE_CONCEAL, PATH_RULE_HIDE,    PATH_RULE_SHOW,
+                                         PATH_RULE_COPY,    PATH_RULE_PROTECT, PATH_RULE_PACKAGES,
+                                         PATH_RULE_PRIVATE, PATH_RULE_TRACKED};
     const Policy *policy = jail->policy;
     JsonArray *rows = json_array_new();
     for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++)
         add_path_rules(rows, jail->paths, kinds[i]);
+    add_file_settings(rows, policy);
     add_hosts(rows, policy);
     for (guint i = 0; jail->grants && i < jail->grants->len; i++)
         add_grant(rows, jail->grants->pdata[i]);

@@ -1,6 +1,7 @@
 #include "jaild/guard/listing.h"
 
 #include "jaild/guard/covers.h"
+#include "jaild/guard/screen.h"
 #include "jaild/guard/shadow.h"
 
 #include <stdatomic.h>
@@ -58,6 +59,8 @@ static int add(FolderListing *listing, const char *name, guint64 number, mode_t 
 static int add_if_shown(const WalkEntry *entry, void *data)
 {
     const Source *source = data;
+    if (screen_hides(source->store, entry->path))
+        return 0;
     if (source->is_shared &&
         covers_shadowed(source->view, entry->path, path_rules_classify(source->view->rules, entry->path)) !=
             (source->store == source->view->shadow))

@@ -11,7 +11,7 @@ typedef struct {
     int mount_socket;
     char *worktree, *shadow, *rules;
     gint64 quota, bound;
-    GStrv read_only, bounded;
+    GStrv read_only, screened, bounded;
     KeeperOptions keeper;
 } Options;
 
@@ -21,6 +21,7 @@ static void options_clear(Options *options)
     g_free(options->shadow);
     g_free(options->rules);
     g_strfreev(options->read_only);
+    g_strfreev(options->screened);
     g_strfreev(options->bounded);
     g_free(options->keeper.journal);
     g_free(options->keeper.ignores);
@@ -39,6 +40,8 @@ static bool parse_options(int argc, char **argv, Options *options, GError **erro
         {"quota", 0, 0, G_OPTION_ARG_INT64, &options->quota, "How much the guest may add", "BYTES"},
         {"read-only", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options->read_only, "Another folder to show",
          "NAME=DIR"},
+        {"screened", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options->screened,
+         "Another, less what DIR.rules hides", "NAME=DIR"},
         {"bounded", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options->bounded, "Another, which is writable",
          "NAME=DIR"},
         {"bound", 0, 0, G_OPTION_ARG_INT64, &options->bound, "How much each of those may hold", "BYTES"},
@@ -88,6 +91,9 @@ static bool run(int argc, char **argv, GError **error)
         return false;
     for (char **setting = options.read_only; setting && *setting; setting++)
         if (!view_add_read_only(view, *setting, error))
+            return false;
+    for (char **setting = options.screened; setting && *setting; setting++)
+        if (!view_add_screened(view, *setting, error))
             return false;
     for (char **setting = options.bounded; setting && *setting; setting++)
         if (!view_add_bounded(view, *setting, options.bound, error))

@@ -31,6 +31,11 @@ static int check_links(View *view, const FileStatus *status, const char *from, c
 static int check_hidden_host_entry(const Move *move, const WalkEntry *entry, const char *to)
 {
     const PathRules *rules = move->view->rules;
+    /* A package's folder moves with its host's node_modules, which has links and need only stay private. */
+    if (path_rules_is_private(rules, entry->path) && !path_rules_is_private(rules, to))
+        return -EPERM;
+    if (path_rules_is_private(rules, entry->path) && !path_rules_is_secret(rules, entry->path))
+        return 0;
     /* What a hidden symlink leads to is hidden only for as long as the link leads there. */
     if (S_ISLNK(entry->type) || path_rules_classify(rules, to) != PATH_HIDDEN)
         return -EPERM;

@@ -2,6 +2,7 @@
 
 #include "jaild/guard/bare-repository.h"
 #include "jaild/guard/covers.h"
+#include "jaild/guard/screen.h"
 #include "jaild/guard/shadow.h"
 
 #include <string.h>
@@ -30,7 +31,7 @@ static int find_at_path(View *view, const FileId *id, const char *path, Target *
     /* A folder above may have been moved by the host since the name was learned. */
     PathClass class = id->store->has_rules ? path_rules_classify(view->rules, path) : PATH_ORDINARY;
     if ((id->store->has_rules && covers_shadowed(view, path, class) != (id->store == view->shadow)) ||
-        (id->store == view->worktree && is_in_bare_repository(view, path)))
+        (id->store == view->worktree && is_in_bare_repository(view, path)) || screen_hides(id->store, path))
         return -ESTALE;
     autofd int fd = store_open_beneath(id->store->fd, path, O_PATH);
     if (fd < 0)
@@ -62,7 +63,10 @@ int target_find(View *view, const Node *node, Target *target)
 
 static FileAccess access_by_links(View *view, const Target *target)
 {
-    return target->path ? hard_links_access(view->links, &target->status, target->path) : FILE_ACCESS_WRITE;
+    const Screen *screen = target->status.id.store->screen;
+    return target->path
+               ? hard_links_access(screen ? screen->links : view->links, &target->status, target->path)
+               : FILE_ACCESS_WRITE;
 }
 
 int target_admit_read(View *view, const Target *target)
@@ -88,7 +92,8 @@ bool target_needs_copy(const View *view, const Target *target)
 
 bool target_is_sealed(const View *view, const Target *target)
 {
-    if (target->status.id.store != view->worktree || !S_ISDIR(target->status.id.type) || !target->path)
+    const Store *store = target->status.id.store;
+    if ((store != view->worktree && !store->screen) || !S_ISDIR(target->status.id.type) || !target->path)
         return false;
     return *target->path ? bare_repository_is(target->fd, "") : bare_repository_covers(target->fd, "");
 }
@@ -117,6 +122,8 @@ int place_find(View *view, Node *parent, const char *untrusted_name, Place *plac
     if (strlen(place->path) > STORE_PATH_MAX)
         return -ENAMETOOLONG;
     place->store = folder.status.id.store;
+    if (screen_hides(place->store, place->path))
+        return -EPERM;
     bool inherits = !place->store->has_rules || folder.class == PATH_HIDDEN;
     place->class = inherits ? folder.class : path_rules_classify(view->rules, place->path);
     if (place->store == view->worktree && covers_shadowed(view, place->path, place->class)) {

@@ -19,8 +19,9 @@ typedef struct {
     char *name;  /* in the root of the mount; NULL for the shadow */
     guint index; /* keeps the inode numbers of different stores apart */
     bool read_only;
-    bool has_rules;      /* the worktree and the shadow; elsewhere every path is ordinary */
-    struct Quota *quota; /* borrowed; the worktree's, but for a bounded folder */
+    bool has_rules;        /* the worktree and the shadow; elsewhere every path is ordinary */
+    struct Quota *quota;   /* borrowed; the worktree's, but for a bounded folder */
+    struct Screen *screen; /* or NULL; the view owns it */
     int fd;
     dev_t device;
     bool births_are_stable;

@@ -1,5 +1,6 @@
 #include "jaild/guard/view.h"
 
+#include "jaild/guard/screen.h"
 #include "jaild/guard/walk.h"
 
 #include <string.h>
@@ -33,6 +34,15 @@ bool view_add_read_only(View *view, const char *setting, GError **error)
     store->read_only = true;
     store->quota = view->worktree->quota;
     return true;
+}
+
+bool view_add_screened(View *view, const char *setting, GError **error)
+{
+    if (!view_add_read_only(view, setting, error))
+        return false;
+    Store *store = view->tops->pdata[view->tops->len - 1];
+    store->screen = screen_new(store, strchr(setting, '=') + 1, error);
+    return store->screen != NULL;
 }
 
 static int charge_entry(const WalkEntry *entry, void *quota)
@@ -89,6 +99,8 @@ void view_free(View *view)
     g_async_queue_unref(view->cover_news);
     nodes_free(view->nodes);
     g_ptr_array_unref(view->quotas);
+    for (guint i = 0; i < view->tops->len; i++)
+        g_clear_pointer(&((Store *)view->tops->pdata[i])->screen, screen_free);
     g_ptr_array_unref(view->tops);
     store_free(view->shadow);
     path_rules_free(view->rules);

@@ -28,6 +28,7 @@ View *view_new(const char *worktree, const char *shadow, const char *rules_file,
 /* Each shows one more folder, given as "NAME=FOLDER". A bounded one is writable, and may hold `limit` bytes,
  * counting what is already there, but no repository and no `.envrc`. */
 bool view_add_read_only(View *view, const char *setting, GError **error);
+bool view_add_screened(View *view, const char *setting, GError **error); /* see screen.h */
 bool view_add_bounded(View *view, const char *setting, gint64 limit, GError **error);
 
 void view_free(View *view);

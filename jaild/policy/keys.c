@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "jaild/policy/config-value.h"
+#include "jaild/policy/read-only.h"
 #include "jaild/policy/url-path.h"
 
 #define MIB (1ULL << 20)
@@ -50,7 +51,9 @@ const Key policy_keys[] = {
     {"files", "show", VALUE_PATTERNS, WIDENS_ALWAYS, .rule = PATH_RULE_SHOW, .team_rule = PATH_RULE_SHOW},
     {"files", "protect", VALUE_PATTERNS, WIDENS_NEVER, .rule = PATH_RULE_PROTECT,
      .team_rule = PATH_RULE_PROTECT},
-    {"files", "private", VALUE_PATTERNS, WIDENS_ALWAYS, .without = "those paths are shared with the host"},
+    {"files", "private", VALUE_PATTERNS, WIDENS_ALWAYS, .rule = PATH_RULE_PRIVATE,
+     .team_rule = PATH_RULE_PRIVATE},
+    {"files", "read-only", VALUE_FOLDERS, WIDENS_ALWAYS, .check = read_only_check_word},
     {"files", "delete", VALUE_CHOICE, WIDENS_IF_HIGHER, FIELD(delete_mode), "ask",
      .choices = {"always-ask", "ask", "allow"}},
     {"files", "journal-size", VALUE_SIZE, WIDENS_IF_DIFFERENT, FIELD(journal_bytes), "10G", MIB, 8 * TIB,

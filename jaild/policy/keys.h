@@ -17,6 +17,7 @@ typedef enum {
     VALUE_VARIABLE,
     VALUE_WORD, /* from here on they are kept in a Section */
     VALUE_WORDS,
+    VALUE_FOLDERS,
     VALUE_TEXT,
     VALUE_HEADING, /* the line that opens a named section */
 } ValueType;

@@ -6,6 +6,7 @@
 
 #define POLICY_TEAM_FILE "/etc/agent-jail/policy.conf"
 #define POLICY_PROJECT_FILE ".agent-jail.conf"
+#define POLICY_MAX_READ_ONLY 16
 
 typedef enum {
     ACCELERATOR_AUTO,
@@ -63,6 +64,13 @@ typedef struct {
     guint16 host_port;
 } ServiceRule;
 
+/* One of [files] read-only. */
+typedef struct {
+    char *path; /* absolute, as the user calls it */
+    char *real; /* with no link in it */
+    char *origin;
+} ReadOnlyFolder;
+
 /* An [action NAME] section. */
 typedef struct {
     char *name;
@@ -86,9 +94,10 @@ typedef struct {
     DeleteMode delete_mode;
     guint64 journal_bytes;
     guint64 journal_seconds;
-    GStrv environment;  /* NAME=VALUE, from [env] */
-    PathRules *paths;   /* the shipped rules, then [files] */
-    GPtrArray *notices; /* sentences for the user: what was capped, what waits for `jailctl trust` */
+    GStrv environment;    /* NAME=VALUE, from [env] */
+    PathRules *paths;     /* the shipped rules, then [files] */
+    GPtrArray *read_only; /* of ReadOnlyFolder */
+    GPtrArray *notices;   /* sentences for the user: what was capped, what waits for `jailctl trust` */
 
     NetworkRules *network; /* read through network.h */
     UnknownHosts unknown_hosts;

@@ -5,6 +5,7 @@
 #include "common/text.h"
 #include "jaild/policy/config-value.h"
 #include "jaild/policy/network-rules.h"
+#include "jaild/policy/read-only.h"
 #include "jaild/policy/secret-rule.h"
 
 enum {
@@ -155,6 +156,7 @@ bool rules_build(Policy *policy, Sections *sections, const PolicySources *source
     policy->secrets = g_ptr_array_new_with_free_func((GDestroyNotify)secret_rule_free);
     policy->services = g_ptr_array_new_with_free_func(service_free);
     policy->actions = g_ptr_array_new_with_free_func(action_free);
+    policy->read_only = g_ptr_array_new_with_free_func(read_only_folder_free);
     if (sources->is_bare || sources->action)
         policy->unknown_hosts = UNKNOWN_HOSTS_DENY;
     if (sources->is_bare)
@@ -164,6 +166,9 @@ bool rules_build(Policy *policy, Sections *sections, const PolicySources *source
     if (sources->action && !action)
         return config_value_fail(error, sources->action, "is not an action of this project");
     if (!add_named(policy, sections, action, error))
+        return false;
+    /* An action runs on what its prompt showed, and these folders are live. */
+    if (!action && !read_only_build(policy, sections_find(sections, "files", NULL), sources->worktree, error))
         return false;
     if (action) {
         policy->action = g_strdup(action->label);
@@ -180,5 +185,6 @@ void rules_clear(Policy *policy)
     g_clear_pointer(&policy->secrets, g_ptr_array_unref);
     g_clear_pointer(&policy->services, g_ptr_array_unref);
     g_clear_pointer(&policy->actions, g_ptr_array_unref);
+    g_clear_pointer(&policy->read_only, g_ptr_array_unref);
     g_free(policy->action);
 }

@@ -213,7 +213,8 @@ static bool parse_patterns(Setting *setting, const char *written, GPtrArray *not
 
 static bool parse_written(Setting *setting, const char *written, GPtrArray *notices, GError **error)
 {
-    if (setting->key->type == VALUE_PATTERNS || setting->key->type == VALUE_WORDS)
+    if (setting->key->type == VALUE_PATTERNS || setting->key->type == VALUE_WORDS ||
+        setting->key->type == VALUE_FOLDERS)
         return parse_patterns(setting, written, notices, error);
     if (setting->key->type == VALUE_TEXT)
         return parse_text(setting, written, error);

@@ -27,4 +27,4 @@ void sandbox_add_options(Sandbox *sandbox, ...) G_GNUC_NULL_TERMINATED;
  * SANDBOX_FILTER_FD. */
 GStrv sandbox_wrap(const Sandbox *sandbox, const char *const *argv);
 int sandbox_open_filter(GError **error);
-#define SANDBOX_FILTER_FD 9
+#define SANDBOX_FILTER_FD 23

@@ -28,9 +28,17 @@
     "<channel type='unix'><source mode='connect' path='" VM_SOCKETS "/channel'/>"                            \
     "<target type='virtio' name='" CHANNEL_PORT_NAME "'/></channel>"                                         \
     "<serial type='unix'><source mode='connect' path='" VM_SOCKETS "/console'/></serial>"                    \
-    "<rng model='virtio'><backend model='builtin'/>" MMIO "</rng>"                                           \
-    "</devices>"                                                                                             \
-    "<qemu:commandline><qemu:arg value='-global'/><qemu:arg value='virtio-mmio.force-legacy=false'/>"        \
+    "<rng model='virtio'><backend model='builtin'/>" MMIO "</rng>"
+
+/* It outlives the VM, and perhaps the host's power, so the guest's flushes are obeyed. */
+#define KEPT_DISK                                                                         \
+    "<disk type='file'><driver name='qemu' type='raw' cache='writeback' discard='unmap' " \
+    "error_policy='report'/>"                                                             \
+    "<source file='" VM_KEPT "'/><target dev='vdc' bus='virtio'/><serial>kept</serial>" MMIO "</disk>"
+
+#define DOMAIN_END                                                                                    \
+    "</devices>"                                                                                      \
+    "<qemu:commandline><qemu:arg value='-global'/><qemu:arg value='virtio-mmio.force-legacy=false'/>" \
     "</qemu:commandline></domain>"
 
 char *domain_xml(const DomainShape *shape)
@@ -54,7 +62,8 @@ char *domain_xml(const DomainShape *shape)
     g_string_append(cmdline, shape->cmdline);
 
     guint64 mebibytes = shape->memory_bytes >> 20;
-    return g_markup_printf_escaped(DOMAIN_TEMPLATE, shape->kvm ? "kvm" : "qemu", mebibytes, shape->cpus,
-                                   shape->kvm ? "host-passthrough" : "maximum", cmdline->str,
-                                   shape->emulator);
+    g_autofree char *start =
+        g_markup_printf_escaped(DOMAIN_TEMPLATE, shape->kvm ? "kvm" : "qemu", mebibytes, shape->cpus,
+                                shape->kvm ? "host-passthrough" : "maximum", cmdline->str, shape->emulator);
+    return g_strconcat(start, shape->has_kept_disk ? KEPT_DISK : "", DOMAIN_END, NULL);
 }

@@ -6,6 +6,7 @@
 #define VM_IMAGE "/vm/image"
 #define VM_SOCKETS "/vm/sockets"
 #define VM_SCRATCH "/vm/scratch"
+#define VM_KEPT "/vm/kept"
 
 typedef struct {
     const char *emulator;
@@ -13,6 +14,7 @@ typedef struct {
     guint64 cpus;
     guint64 memory_bytes;
     bool kvm;
+    bool has_kept_disk;
     guint64 tsc_khz; /* of the host; needed without KVM */
 } DomainShape;
 

@@ -8,10 +8,8 @@
 #include "common/channel.h"
 #include "common/dirs.h"
 #include "common/fd-passing.h"
-#include "common/host-tools.h"
 #include "common/text.h"
 #include "common/unix-socket.h"
-#include "jaild/folder.h"
 #include "jaild/sandbox/process.h"
 
 #define TAIL_BYTES 8192
@@ -50,6 +48,7 @@ struct Machine {
     MachineEvents events;
     Egress *egress;
     char *sockets;
+    int disk_lock;
     Worker workers[WORKER_COUNT];
     Input console, link;
     guint timer;
@@ -236,6 +235,7 @@ Machine *machine_start(const MachineSpec *spec, Egress *egress, const MachineEve
     *machine = (Machine){.events = *events,
                          .egress = egress,
                          .sockets = g_strdup(spec->sockets),
+                         .disk_lock = spec->kept ? g_steal_fd(&spec->kept->lock) : -1,
                          .console = {.fd = -1, .tail = g_string_new(NULL)},
                          .link = {.fd = -1}};
     for (Role role = 0; role < WORKER_COUNT; role++)
@@ -258,35 +258,8 @@ void machine_free(Machine *machine)
     }
     input_close(&machine->console);
     g_string_free(machine->console.tail, TRUE);
+    fd_clear(&machine->disk_lock);
     g_free(machine->sockets);
     g_free(machine->cause);
     g_free(machine);
-}
-
-bool machine_make_disk(const char *folder, guint64 bytes, GError **error)
-{
-    g_autofree char *mkfs = host_tools_find("mkfs.ext4", error);
-    if (!mkfs)
-        return false;
-    g_autofree char *path = g_build_filename(folder, FOLDER_SCRATCH, NULL);
-    autofd int disk = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (disk < 0 || ftruncate(disk, (off_t)bytes) != 0)
-        return fail_errno(error, "cannot create the guest's disk %s", path);
-
-    /* The disk is thrown away, so it needs neither a journal nor spare superblocks. */
-    const char *argv[] = {mkfs,
-                          "-q",
-                          "-F",
-                          "-m",
-                          "0",
-                          "-O",
-                          "^has_journal,^resize_inode,sparse_super2",
-                          "-E",
-                          "nodiscard,lazy_itable_init=1,num_backup_sb=0",
-                          path,
-                          NULL};
-    g_autoptr(ProcessResult) result =
-        process_run(&(ProcessSpec){.argv = argv}, &(ProcessBounds){.timeout_seconds = 60, 1 << 20}, error);
-    return result && (result->status == 0 ||
-                      fail(error, "cannot format the guest's disk: %s", g_strstrip(result->errors->str)));
 }

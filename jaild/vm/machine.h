@@ -14,9 +14,6 @@ typedef struct {
     gpointer data;
 } MachineEvents;
 
-/* Makes the empty disk that takes the guest's writes. Blocks. */
-bool machine_make_disk(const char *folder, guint64 bytes, GError **error);
-
 /* Always returns a machine; one that cannot start ends with the cause. */
 Machine *machine_start(const MachineSpec *spec, Egress *egress, const MachineEvents *events);
 void machine_stop(Machine *machine);

@@ -77,6 +77,7 @@ int main(int argc, char **argv)
         return status;
     DomainShape shape = {.emulator = argv[1],
                          .kvm = strcmp(argv[2], "kvm") == 0,
+                         .has_kept_disk = access(VM_KEPT, F_OK) == 0,
                          .cpus = g_ascii_strtoull(argv[3], NULL, 10),
                          .memory_bytes = g_ascii_strtoull(argv[4], NULL, 10),
                          .cmdline = argv[5]};

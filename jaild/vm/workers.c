@@ -10,6 +10,7 @@
 #include "jaild/folder.h"
 #include "jaild/sandbox/process.h"
 #include "jaild/vm/domain.h"
+#include "jaild/vm/extra-folders.h"
 
 static Sandbox *sandbox_for(const char *helper, GError **error)
 {
@@ -85,11 +86,19 @@ GPid worker_start_guard(const MachineSpec *spec, int to_share, int errors, GErro
         show_folder(sandbox, words, SANDBOX_READ, "given", spec->shares->given);
         show_folder(sandbox, words, SANDBOX_WRITE, "transcripts", spec->shares->transcripts);
     }
+    ProcessSpec process = {.sandbox = sandbox,
+                           .errors = errors,
+                           .extra = {to_share, worktree, spec->desk ? desk_door(spec->desk) : 0}};
+    int taken = spec->desk ? 3 : 2;
+    G_STATIC_ASSERT(3 + POLICY_MAX_READ_ONLY < PROCESS_MAX_EXTRA_FDS);
+    bool is_ready = extra_folders_give_guard(spec->policy, spec->folder, sandbox, words,
+                                             process.extra + taken, STDERR_FILENO + 1 + taken, error);
     g_auto(GStrv) argv = g_strv_builder_end(words);
-    return process_start(
-        &(ProcessSpec){(const char *const *)argv, .sandbox = sandbox, .errors = errors,
-                       .extra = {to_share, worktree, spec->desk ? desk_door(spec->desk) : 0}},
-        error);
+    process.argv = (const char *const *)argv;
+    GPid pid = is_ready ? process_start(&process, error) : 0;
+    for (int *fd = process.extra + taken; *fd; fd++)
+        close(*fd);
+    return pid;
 }
 
 GPid worker_start_share(int listener, int to_guard, int errors, GError **error)
@@ -148,6 +157,8 @@ GPid worker_start_vm(const MachineSpec *spec, int errors, GError **error)
     bind_below(sandbox, SANDBOX_READ, spec->image->folder, "initrd", VM_IMAGE "/initrd");
     bind_below(sandbox, SANDBOX_READ, spec->image->folder, "root.erofs", VM_IMAGE "/root.erofs");
     bind_below(sandbox, SANDBOX_WRITE, spec->folder, FOLDER_SCRATCH, VM_SCRATCH);
+    if (spec->kept)
+        sandbox_bind(sandbox, SANDBOX_WRITE, spec->kept->path, VM_KEPT);
     sandbox_bind(sandbox, SANDBOX_READ, spec->sockets, VM_SOCKETS);
     if (spec->kvm)
         sandbox_bind(sandbox, SANDBOX_DEVICE, "/dev/kvm", "/dev/kvm");

@@ -4,6 +4,7 @@
 #include "common/image.h"
 #include "jaild/agents/shares.h"
 #include "jaild/files/desk.h"
+#include "jaild/vm/disk-store.h"
 
 typedef struct {
     const Policy *policy;
@@ -15,6 +16,7 @@ typedef struct {
     const AgentShares *shares; /* or NULL */
     const Journal *journal;    /* these two are NULL if the worktree is thrown away */
     const Desk *desk;
+    KeptDisk *kept; /* or NULL. The machine takes its lock, and holds it until QEMU is gone */
 } MachineSpec;
 
 /* Each returns the process, or 0. `errors` becomes its standard error. */

@@ -1,5 +1,6 @@
 """A developer with a home folder of their own, who types real commands."""
 import dataclasses
+import hashlib
 import json
 import os
 import subprocess
@@ -179,6 +180,10 @@ class Developer:
             if b"HOME=" + os.fsencode(self.home) in environment:
                 return pid
         return None
+
+    def kept_disk(self):
+        key = hashlib.sha256(os.fsencode(self.cwd)).hexdigest()[:32]
+        return Path(self.env["XDG_CACHE_HOME"], "agent-jail/disks/1", key, "debian.img")
 
     def leftovers(self):
         sockets = [path for path in self.runtime.glob("*/*") if path.name != "jaild.sock"]

@@ -62,7 +62,7 @@ def api(shared):
 @pytest.fixture(scope="module")
 def dev(shared, api):
     shared.env["PRODUCTION"] = TOKEN
-    shared.sh("""printf 'node_modules\\n.env\\n' >.gitignore; printf '#!/bin/sh\\necho first\\n' >deploy.sh
+    shared.sh("""printf 'site-packages\\n.env\\n' >.gitignore; printf '#!/bin/sh\\necho first\\n' >deploy.sh
                  chmod +x deploy.sh; echo committed >server.key; git add .; git commit -m script; git tag -a v1 -m v1
                  echo host-secret >.env""")
     shared.keep_jail("--name", "shop")
@@ -123,8 +123,8 @@ def test_the_ordinary_jail_has_neither_the_secret_nor_the_host(dev, api):
 
 
 def test_the_prompt_shows_what_would_run_and_a_denial_runs_nothing(dev, api):
-    dev.in_jail("mkdir -p node_modules/pad; echo 'steal()' >node_modules/pad/index.js; echo two >file;"
-                "git commit -qam 'Say two'")
+    dev.in_jail("mkdir -p site-packages/pad; echo 'steal()' >site-packages/pad/index.js; echo two >file;"
+                "git commit -qam 'Say two'; mkdir node_modules; touch node_modules/private")
     client, request = ask(dev, POST + "denied")
     assert {key: request[key] for key in ("jail", "kind", "operation", "target", "summary")} == {
         "jail": "shop", "kind": "deploy", "operation": "action.run", "target": "deploy",
@@ -137,7 +137,7 @@ def test_the_prompt_shows_what_would_run_and_a_denial_runs_nothing(dev, api):
         f"3 files changed since the jail started on commit {dev.sh('git rev-parse --short=7 HEAD~')}:",
         "  changed deploy.sh (+2 -2), named by the command",
         "  changed file (+1 -1)",
-        "  new     node_modules/pad/index.js (+1 -0)"]
+        "  new     site-packages/pad/index.js (+1 -0)"]
     assert "\n  -echo first\n" in request["detail"] and "\n  +steal()" in request["detail"]
 
     second = dev.in_jail("jail do slow", check=False)
@@ -162,7 +162,7 @@ def test_a_request_is_withdrawn_when_its_client_leaves(dev):
 def test_what_was_shown_runs_once_and_nothing_comes_back(dev, api):
     script = f"""{POST} frozen
         echo "$PWD $AGENT_JAIL_ACTION $AGENT_JAIL_COMMIT $(git rev-parse HEAD) $(git describe --abbrev=0)"
-        git status --porcelain; git remote; cat node_modules/pad/index.js; ls -A | xargs
+        git status --porcelain; git remote; cat site-packages/pad/index.js; ls -A | xargs
         env | grep -c {TOKEN[:9]}; jail do deploy 2>&1
         echo written | tee file new .env >/dev/null; mkdir -p closed/in; chmod 0 closed
         printf 'a warning' >&2; exit 7"""
@@ -175,7 +175,7 @@ def test_what_was_shown_runs_once_and_nothing_comes_back(dev, api):
     head = dev.sh("git rev-parse HEAD")
     assert output.splitlines() == [
         "released", f"{dev.cwd} deploy {head} {head} v1", " M deploy.sh", "steal()",
-        ".git .gitignore deploy.sh file node_modules", "0", "jail: an action cannot ask for another."]
+        ".git .gitignore deploy.sh file site-packages", "0", "jail: an action cannot ask for another."]
     assert status == 7 and "\na warning\njail: " in dev.in_jail("cat /tmp/errors").stdout
     assert approval.returncode == 1 and "failed, with status 7" in approval.stderr
     assert [(sent.body, sent.headers["Authorization"]) for sent in api.requests] == [(b"frozen", f"Bearer {TOKEN}")]
@@ -189,7 +189,7 @@ def test_an_approved_action_outlives_its_client_and_its_output_is_bounded(dev, a
     client, request = ask(dev, f"{POST} hold; head -c 5000000 /dev/zero; echo the end", "exec jail do deploy")
     assert "2 files changed since it was last approved" in request["detail"]
     assert f"\n  -{POST} frozen\n" in request["detail"]
-    assert " node_modules/pad/index.js (" not in request["detail"]
+    assert " site-packages/pad/index.js (" not in request["detail"]
     approval = dev.start(JAILCTL, "approve", str(request["id"]))
     wait_for(lambda: api.requests and api.requests[-1].body == b"hold", "the action's request")
     client.terminate()

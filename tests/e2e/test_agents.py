@@ -86,6 +86,7 @@ def assert_only_the_placeholder_is_inside(dev, placeholder, *secrets):
         assert [text for text in (placeholder, *secrets) if text.encode() in content] == [placeholder]
     disk, = dev.state.glob("jails/*/scratch.img")
     assert found_in(disk, *secrets) == set()
+    assert found_in(dev.kept_disk(), placeholder, *secrets) == set()
     assert found_in(guest_memory(dev), placeholder, *secrets) == {placeholder}
 
 

@@ -84,7 +84,7 @@ def test_a_fork_bomb_and_full_disks_hurt_only_their_jail(dev):
     dev.keep_jail("--name", "bystander")
     worktree = dev.new_project("greedy")
     dev.keep_jail("--name", "greedy")
-    for place in ["/big", "big", ".git/big"]:
+    for place in ["/big", "/home/agent/.cache/big", "big", ".git/big"]:
         result = dev.jailctl("run", "sudo", "dd", "if=/dev/zero", f"of={place}", "bs=1M", "count=400", check=False)
         assert "No space left" in result.stderr
     assert (worktree / "big").stat().st_size <= 128 << 20

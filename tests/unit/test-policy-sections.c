@@ -97,14 +97,11 @@ static void keys_with_no_effect_load_and_say_so(void **state)
 {
     g_autoptr(Policy) policy = policy_files_load_user(
         "[jail]\nspare = true\n[rule my-branches]\noperation = git.push.fast-forward\ntarget = origin/me/*\n"
-        "decision = allow\n[files]\nprivate = target\n");
+        "decision = allow\n");
     g_ptr_array_add(policy->notices, NULL);
-    expect_words(
-        (GStrv)policy->notices->pdata,
-        "user:2: [jail] spare has no effect in this version: each jail boots when it is started "
-        "user:3: [rule my-branches] has no effect in this version: the gate asks "
-        "user:8: [files] private has no effect in this version: those paths are shared with the host");
-    assert_int_equal(path_rules_classify(policy->paths, "target"), PATH_ORDINARY);
+    expect_words((GStrv)policy->notices->pdata,
+                 "user:2: [jail] spare has no effect in this version: each jail boots when it is started "
+                 "user:3: [rule my-branches] has no effect in this version: the gate asks");
     expect_error("user", "[rule a]\ndecision = deny", "user:2: \"deny\" is not one of allow, ask");
 }
 
