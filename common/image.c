@@ -10,6 +10,20 @@ char *image_folder(const char *name)
     return dirs_cache("images", name, NULL);
 }
 
+static char *find_folder(const char *name)
+{
+    g_autofree char *own = image_folder(name);
+    g_autofree char *shipped = dirs_installed("share", "agent-jail", "images", name, NULL);
+    return access(own, F_OK) != 0 && access(shipped, F_OK) == 0 ? g_steal_pointer(&shipped)
+                                                                : g_steal_pointer(&own);
+}
+
+const char *image_default(void)
+{
+    g_autofree char *folder = find_folder(IMAGE_NIXOS);
+    return access(folder, F_OK) == 0 ? IMAGE_NIXOS : IMAGE_DEBIAN;
+}
+
 void image_free(Image *image)
 {
     g_free(image->folder);
@@ -50,13 +64,13 @@ static bool read_description(Image *image, GError **error)
 Image *image_open(const char *name, GError **error)
 {
     g_autoptr(Image) image = g_new0(Image, 1);
-    image->folder = image_folder(name);
+    image->folder = find_folder(name);
     g_autoptr(GError) cause = NULL;
     if (read_description(image, &cause))
         return g_steal_pointer(&image);
     fail(error,
-         "the guest image \"%s\" cannot be used (%s); `jailctl image build` makes the \"" IMAGE_DEFAULT
-         "\" image",
+         "the guest image \"%s\" cannot be used (%s); `jailctl image build` makes the \"" IMAGE_DEBIAN
+         "\" image, or with Nix the \"" IMAGE_NIXOS "\" one",
          name, cause->message);
     return NULL;
 }

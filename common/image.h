@@ -4,7 +4,9 @@
 #include "common/base.h"
 
 #define IMAGE_CONTRACT 1
-#define IMAGE_DEFAULT "debian"
+#define IMAGE_DEBIAN "debian"
+#define IMAGE_NIXOS "nixos"
+#define IMAGE_DEFAULT IMAGE_DEBIAN
 
 typedef struct {
     char *folder;
@@ -12,7 +14,11 @@ typedef struct {
     char *cmdline; /* the image's own kernel arguments */
 } Image;
 
+/* Its place in the cache. An image that is not there may have come with the package. */
 char *image_folder(const char *name);
+
+/* NixOS if there is that image, and otherwise Debian. */
+const char *image_default(void);
 
 /* Fails, and says what to do, if the image is missing, incomplete or for another contract. */
 Image *image_open(const char *name, GError **error);
