@@ -9,6 +9,10 @@
 #define CHANNEL_NAME_MAX 64
 #define CHANNEL_RECEIPT_MAX (16 << 10) /* of a line on the news stream, from the guest */
 
+/* A time of modification that the guard accepts and does not set. */
+#define CHANNEL_ECHO_TIME ((struct timespec){1, 987654321})
+#define CHANNEL_NEWS_MAX (64 << 10) /* of a line on the news stream, from the host */
+
 #define GUEST_UID 1000
 #define GUEST_RUN "/run/agent-jail"
 #define GUEST_SHARE GUEST_RUN "/host"

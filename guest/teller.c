@@ -8,8 +8,10 @@
 #include <sys/syscall.h>
 #include <termios.h>
 
+#include "common/channel.h"
 #include "common/io.h"
 #include "guest/deleter.h"
+#include "guest/echo.h"
 
 /* As /proc names it among a process's descriptors, or NULL. */
 static char *find_socket(const char *table, unsigned port)
@@ -76,10 +78,15 @@ static gpointer pass_on_news(gpointer data)
 {
     int stream = GPOINTER_TO_INT(data);
     g_autofree char *last = NULL;
-    for (char *line; (line = io_read_line(stream, 1 << 16)); g_free(line)) {
-        /* It is addressed to a port, or to "/NAME" of a file that is being deleted. */
+    for (char *line; (line = io_read_line(stream, CHANNEL_NEWS_MAX)); g_free(line)) {
+        /* A sentence is addressed to a port, or to "/NAME" of a file that is being deleted. */
         char *sentence = line;
         const char *address = strsep(&sentence, " ");
+        if (g_str_equal(address, "changed")) {
+            echo_changes(g_strdup(sentence ? sentence : ""));
+            io_printf(stream, "\n");
+            continue;
+        }
         g_autofree char *name = address[0] == '/' ? g_uri_unescape_string(address + 1, NULL) : NULL;
         pid_t pid = name ? deleter_find(name) : find_holder((unsigned)strtoul(address, NULL, 10));
         char *telling = g_strdup_printf("%d %s", pid, sentence);

@@ -61,8 +61,9 @@ static bool take_receipt(News *news, int fd, int timeout_ms)
 static char *send_line(News *news, const char *address, const char *sentence)
 {
     int fd = g_atomic_int_get(&news->fd);
-    g_autofree char *visible = text_visible_short(sentence, 1000);
-    g_autofree char *line = g_strdup_printf("%s %s\n", address, visible);
+    g_autofree char *visible = sentence ? text_visible_short(sentence, 1000) : NULL;
+    g_autofree char *line =
+        visible ? g_strdup_printf("%s %s\n", address, visible) : g_strconcat(address, "\n", NULL);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&news->lock);
     if (fd < 0 || (news->is_owed_receipt && !take_receipt(news, fd, 0)))
         return NULL;
@@ -85,4 +86,12 @@ GStrv news_tell_deleter(News *news, const char *name, const char *sentence)
     escaped_words_add(address, slashed);
     g_autofree char *untrusted_receipt = send_line(news, address->str, sentence);
     return untrusted_receipt ? escaped_words_split(untrusted_receipt) : NULL;
+}
+
+void news_tell_watchers(News *news, const GPtrArray *paths)
+{
+    g_autoptr(GString) line = g_string_new("changed");
+    for (guint i = 0; i < paths->len && line->len < CHANNEL_NEWS_MAX - 4 * PATH_MAX; i++)
+        escaped_words_add(line, paths->pdata[i]);
+    g_free(send_line(news, line->str, NULL));
 }

@@ -19,3 +19,6 @@ void news_tell(News *news, guint16 client_port, const char *sentence);
 /* The same for the process that is deleting a file called `name`; `sentence` may be "". Returns the guest's
  * word on it, if any: its id, its parent's, its folder and its arguments. */
 GStrv news_tell_deleter(News *news, const char *name, const char *sentence);
+
+/* The host has changed these paths in the worktree. */
+void news_tell_watchers(News *news, const GPtrArray *paths);

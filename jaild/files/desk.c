@@ -13,7 +13,7 @@
 #include "jaild/files/held.h"
 #include "jaild/files/ignores.h"
 
-#define LINES 3
+#define LINES 4
 #define REQUEST_MAX ((size_t)32 << 20)
 
 typedef struct {
@@ -92,6 +92,15 @@ static bool release(const Call *call)
     return true;
 }
 
+static bool pass_on_changes(const Call *call)
+{
+    g_autoptr(GPtrArray) paths = g_ptr_array_new();
+    for (guint i = 1; i < call->rows->len; i++)
+        g_ptr_array_add(paths, ((GStrv)call->rows->pdata[i])[0]);
+    news_tell_watchers(call->desk->news, paths);
+    return true;
+}
+
 static bool remember_ignores(const Call *call)
 {
     return ignores_remember(call->desk->side->folder, call->desk->ignores, call->desk->started, NULL);
@@ -130,6 +139,7 @@ static const struct {
     {"delete", 2, ask_to_delete},
     {"hold", 2, hold},
     {"release", 2, release},
+    {"changed", 1, pass_on_changes},
     {"ignores-change", 2, remember_ignores},
     {"journal-full", 2, note_refusal},
     {"disk-full", 2, note_refusal},

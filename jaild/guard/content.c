@@ -22,17 +22,18 @@ static bool is_journalled(const View *view, const Node *node)
 /* Where an open file is now, also if the host has moved it. NULL if that is not in the worktree. */
 static char *find_path(View *view, const Node *node, int fd)
 {
+    FileStatus opened, named;
     g_auto(Target) target = TARGET_INIT;
-    if (target_find(view, node, &target) == 0 && target.path)
+    if (store_status(view->worktree, fd, "", &opened) < 0)
+        return NULL;
+    if (target_find(view, node, &target) == 0 && target.path && file_id_equal(&target.status.id, &opened.id))
         return g_steal_pointer(&target.path);
     g_autofree char *top = g_file_read_link(store_descriptor_path(view->worktree->fd).text, NULL);
     g_autofree char *whole = g_file_read_link(store_descriptor_path(fd).text, NULL);
     const char *path = top && whole ? dirs_below(top, whole) : NULL;
-    FileStatus status;
-    return path && store_status(view->worktree, view->worktree->fd, path, &status) == 0 &&
-                   file_id_equal(&status.id, node_id(node))
-               ? g_strdup(path)
-               : NULL;
+    bool is_there = path && store_status(view->worktree, view->worktree->fd, path, &named) == 0 &&
+                    file_id_equal(&named.id, &opened.id);
+    return is_there ? g_strdup(path) : NULL;
 }
 
 static void note_closing(View *view, const OpenFile *file)

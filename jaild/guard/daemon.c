@@ -5,7 +5,7 @@
 #include "common/fd-passing.h"
 
 struct Daemon {
-    WordLine *notes, *git, *gate;
+    WordLine *notes, *git, *gate, *news;
 };
 
 static WordLine *open_line(int door)
@@ -22,7 +22,7 @@ Daemon *daemon_connect(int door, GError **error)
 {
     Daemon *daemon = g_new0(Daemon, 1);
     if ((daemon->notes = open_line(door)) && (daemon->git = open_line(door)) &&
-        (daemon->gate = open_line(door)))
+        (daemon->gate = open_line(door)) && (daemon->news = open_line(door)))
         return daemon;
     fail_errno(error, "cannot reach the daemon");
     daemon_free(daemon);
@@ -34,6 +34,7 @@ void daemon_free(Daemon *daemon)
     word_line_free(daemon->notes);
     word_line_free(daemon->git);
     word_line_free(daemon->gate);
+    word_line_free(daemon->news);
     g_free(daemon);
 }
 
@@ -62,4 +63,9 @@ GPtrArray *daemon_ask(Daemon *daemon, const GString *request)
 GPtrArray *daemon_ask_at_length(Daemon *daemon, const GString *request)
 {
     return word_line_call(daemon->gate, request);
+}
+
+GPtrArray *daemon_announce(Daemon *daemon, const GString *request)
+{
+    return word_line_call(daemon->news, request);
 }

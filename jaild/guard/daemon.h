@@ -17,7 +17,8 @@ int daemon_link(Daemon *daemon, const char *path, guint64 inode, const ContentNa
 /* Returns once the daemon knows. False if it is gone, or has failed. */
 bool daemon_tell(Daemon *daemon, const char *verb, const char *word);
 
-/* The rows of the answer, or NULL. The first is for quick questions on git, and the second for those that a
- * delete waits on. */
+/* The rows of the answer, or NULL. They are for quick questions on git, for those that a delete waits on, and
+ * for news that the guest may be slow to take. */
 GPtrArray *daemon_ask(Daemon *daemon, const GString *request);
 GPtrArray *daemon_ask_at_length(Daemon *daemon, const GString *request);
+GPtrArray *daemon_announce(Daemon *daemon, const GString *request);

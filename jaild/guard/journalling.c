@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "jaild/guard/watch.h"
+
 /* Of the versions that only `undo --to` would want. */
 #define SPARE_COPY_MAX ((gint64)16 << 20)
 
@@ -156,6 +158,8 @@ int journalling_before(View *view, const Store *store, const char *path, Intent 
 static void write_after(View *view, const Noted *noted, RecordFlags flags)
 {
     Standing standing = {0};
+    if (view->watch && noted->intent != INTENT_WRITE)
+        watch_expect(view->watch, noted->path);
     autofd int fd = store_open_beneath(view->worktree->fd, noted->path, O_PATH);
     if (is_absent(fd) || (fd >= 0 && ledger_leave(view->keeper->ledger, fd,
                                                   noted->intent == INTENT_ATTRIBUTES, &standing) == 0))

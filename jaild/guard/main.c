@@ -3,6 +3,7 @@
 #include "common/fd-passing.h"
 #include "jaild/guard/requests.h"
 #include "jaild/guard/uncover.h"
+#include "jaild/guard/watch.h"
 
 #include <signal.h>
 #include <sys/resource.h>
@@ -106,8 +107,10 @@ static bool run(int argc, char **argv, GError **error)
     if (!fd_passing_receive(options.mount_socket, message, sizeof message, &fuse_fd) || fuse_fd < 0)
         return fail(error, "no FUSE descriptor arrived on the mount socket");
     GThread *uncovering = uncover_start(view);
+    view->watch = view->keeper ? watch_start(view) : NULL;
     bool has_served = requests_serve(view, fuse_fd, error);
     uncover_stop(view, uncovering);
+    g_clear_pointer(&view->watch, watch_stop);
     return has_served;
 }
 

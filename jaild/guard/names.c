@@ -6,15 +6,20 @@
 #include "jaild/guard/delete-gate.h"
 #include "jaild/guard/journalling.h"
 #include "jaild/guard/shadow.h"
+#include "jaild/guard/watch.h"
 
 /* A file that keeps changing under its prompt is not asked about for ever. */
 #define MAX_ASKS 8
 
-static int remember(View *view, const FileStatus *status, Node *parent, const char *name, FoundName *found)
+/* A NULL place is the top of a store. */
+static int remember(View *view, const FileStatus *status, const Place *place, FoundName *found)
 {
-    found->node = nodes_remember(view->nodes, &status->id, parent, name);
+    found->node =
+        nodes_remember(view->nodes, &status->id, place ? place->parent : NULL, place ? place->name : NULL);
     if (!found->node)
         return -ELOOP;
+    if (view->watch && S_ISDIR(status->id.type) && status->id.store == view->worktree)
+        watch_add(view->watch, &status->id, place ? place->path : "");
     found->attributes = attributes_shown(found->node, status);
     return 0;
 }
@@ -26,14 +31,16 @@ int names_look_up(View *view, Node *parent, const char *untrusted_name, FoundNam
     if (!parent) {
         const Store *top = view_top(view, untrusted_name);
         int result = top ? store_status(top, top->fd, "", &status) : -ENOENT;
-        return result < 0 ? result : remember(view, &status, NULL, NULL, found);
+        return result < 0 ? result : remember(view, &status, NULL, found);
     }
     g_auto(Place) place = PLACE_INIT;
     int result = place_find(view, parent, untrusted_name, &place);
     if (result < 0)
         return result == -EPERM ? -ENOENT : result;
     result = place.folder < 0 ? place.folder : store_status(place.store, place.folder, place.name, &status);
-    return result < 0 ? result : remember(view, &status, parent, place.name, found);
+    if (result == 0 && place.store == view->worktree && S_ISREG(status.id.type) && status.stat.st_nlink == 1)
+        nodes_pass_on(view->nodes, &status.id, parent, place.name);
+    return result < 0 ? result : remember(view, &status, &place, found);
 }
 
 static int admit_link(View *view, const Node *existing, const Place *place, Target *source)
@@ -124,7 +131,7 @@ int names_make(View *view, Node *parent, const char *untrusted_name, const NewNa
         quota_adjust(place.store->quota, -QUOTA_BLOCK);
         return result;
     }
-    result = remember(view, &status, parent, place.name, found);
+    result = remember(view, &status, &place, found);
     if (result == 0 && wanted->opened)
         *wanted->opened = content_adopt(view, found->node, g_steal_fd(&fd), wanted->open_flags);
     return result;

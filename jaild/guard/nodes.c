@@ -9,6 +9,7 @@
 typedef struct {
     Node *parent;
     char *text;
+    Node *node;
 } Name;
 
 struct Node {
@@ -26,7 +27,8 @@ struct Nodes {
     GMutex lock;
     GHashTable *by_id;
     GHashTable *by_number;
-    GSList *unused; /* nodes whose last reference went while the lock was held */
+    GHashTable *by_name; /* a set of Name: the latest for each place */
+    GSList *unused;      /* nodes whose last reference went while the lock was held */
 };
 
 static void name_free(void *data)
@@ -34,6 +36,17 @@ static void name_free(void *data)
     Name *name = data;
     g_free(name->text);
     g_free(name);
+}
+
+static guint name_hash(const void *name)
+{
+    return g_str_hash(((const Name *)name)->text) ^ g_direct_hash(((const Name *)name)->parent);
+}
+
+static gboolean name_equal(const void *first, const void *second)
+{
+    const Name *a = first, *b = second;
+    return a->parent == b->parent && g_str_equal(a->text, b->text);
 }
 
 static void node_free(Node *node)
@@ -52,6 +65,7 @@ Nodes *nodes_new(void)
     g_mutex_init(&nodes->lock);
     nodes->by_id = g_hash_table_new(file_id_hash, file_id_equal);
     nodes->by_number = g_hash_table_new(g_int64_hash, g_int64_equal);
+    nodes->by_name = g_hash_table_new(name_hash, name_equal);
     return nodes;
 }
 
@@ -60,6 +74,7 @@ void nodes_free(Nodes *nodes)
     g_autoptr(GList) all = g_hash_table_get_values(nodes->by_number);
     g_hash_table_unref(nodes->by_number);
     g_hash_table_unref(nodes->by_id);
+    g_hash_table_unref(nodes->by_name);
     for (GList *item = all; item; item = item->next)
         node_free(item->data);
     g_mutex_clear(&nodes->lock);
@@ -76,6 +91,8 @@ static void release(Nodes *nodes, Node *node, guint64 references)
 static void drop_name(Nodes *nodes, Node *node, Name *name)
 {
     node->names = g_slist_remove(node->names, name);
+    if (g_hash_table_lookup(nodes->by_name, name) == name)
+        g_hash_table_remove(nodes->by_name, name);
     release(nodes, name->parent, 1);
     name_free(name);
 }
@@ -139,10 +156,11 @@ static bool add_name(Nodes *nodes, Node *node, Node *parent, const char *text)
         node->names = g_slist_remove(node->names, name);
     } else {
         name = g_new(Name, 1);
-        *name = (Name){parent, g_strdup(text)};
+        *name = (Name){parent, g_strdup(text), node};
         parent->references++;
     }
     node->names = g_slist_prepend(node->names, name);
+    g_hash_table_add(nodes->by_name, name);
     keep_names(nodes, node, S_ISDIR(node->id.type) ? 1 : MAX_NAMES);
     return true;
 }
@@ -179,6 +197,26 @@ Node *nodes_remember(Nodes *nodes, const FileId *id, Node *parent, const char *n
         return NULL;
     node->references++;
     return node;
+}
+
+static void change_id(Nodes *nodes, Node *node, const FileId *id)
+{
+    if (g_hash_table_lookup(nodes->by_id, &node->id) == node)
+        g_hash_table_remove(nodes->by_id, &node->id);
+    node->id = *id;
+    g_hash_table_replace(nodes->by_id, &node->id, node);
+}
+
+void nodes_pass_on(Nodes *nodes, const FileId *id, Node *parent, const char *name)
+{
+    g_autoptr(LockedNodes) locked = lock(nodes);
+    const Name *known = g_hash_table_contains(nodes->by_id, id)
+                            ? NULL
+                            : g_hash_table_lookup(nodes->by_name, &(Name){parent, (char *)name, NULL});
+    Node *node = known ? known->node : NULL;
+    if (node && node->id.store == id->store && node->id.type == id->type && !node->open_files &&
+        !node->names->next)
+        change_id(nodes, node, id);
 }
 
 Node *nodes_find(Nodes *nodes, const FileId *id)
@@ -297,10 +335,7 @@ bool nodes_has_writers(Nodes *nodes, const Node *node)
 void nodes_switch_to_copy(Nodes *nodes, Node *node, const FileId *id, int fd)
 {
     g_autoptr(LockedNodes) locked = lock(nodes);
-    if (g_hash_table_lookup(nodes->by_id, &node->id) == node)
-        g_hash_table_remove(nodes->by_id, &node->id);
-    node->id = *id;
-    g_hash_table_replace(nodes->by_id, &node->id, node);
+    change_id(nodes, node, id);
     for (GSList *item = node->open_files; item; item = item->next)
         dup3(fd, ((const OpenFile *)item->data)->fd, O_CLOEXEC);
 }

@@ -22,6 +22,10 @@ void nodes_free(Nodes *nodes);
  * store. NULL if that would put a folder inside itself. */
 Node *nodes_remember(Nodes *nodes, const FileId *id, Node *parent, const char *name);
 
+/* For a regular file that has no node yet: if it has replaced another at this name, as when the host's editor
+ * saves, it gets that one's node, so that the guest's watches on the file stay with it. */
+void nodes_pass_on(Nodes *nodes, const FileId *id, Node *parent, const char *name);
+
 /* Takes a reference to the node of `id`, if there is one. */
 Node *nodes_find(Nodes *nodes, const FileId *id);
 void nodes_forget(Nodes *nodes, Node *node, guint64 references);
@@ -51,7 +55,7 @@ bool nodes_has_writers(Nodes *nodes, const Node *node);
 /* Makes the node, and its open files, stand for the copy `id`, which is open at `fd`. */
 void nodes_switch_to_copy(Nodes *nodes, Node *node, const FileId *id, int fd);
 
-/* Changes only in nodes_switch_to_copy(). */
+/* Changes only in nodes_switch_to_copy() and nodes_pass_on(). */
 const FileId *node_id(const Node *node);
 
 /* The inode number that the guest sees. No two nodes have the same: virtiofsd would take them for one. */

@@ -16,6 +16,7 @@ typedef struct {
     GPtrArray *quotas;
     HardLinks *links;
     Keeper *keeper;          /* or NULL */
+    struct Watch *watch;     /* or NULL */
     GHashTable *covers;      /* see covers.h */
     GAsyncQueue *cover_news; /* see uncover.c */
     pthread_rwlock_t names_lock;

@@ -54,7 +54,7 @@ class Desk:
         self.jail = jail
         self.in_git, self.suspect, self.can_link = [], [], True
         self.answer = lambda: "all"
-        self.prompts, self.held, self.told = [], set(), []
+        self.prompts, self.held, self.changed, self.told = [], set(), set(), []
 
     def open(self, door):
         with door:
@@ -78,6 +78,8 @@ class Desk:
         if verb == "delete":
             self.prompts.append(sorted(row[0] for row in words[-1]))
             return [[self.answer()]]
+        if verb == "changed":
+            self.changed.update(row[0] for row in words[-1])
         if verb in ("hold", "release"):
             (self.held.add if verb == "hold" else self.held.discard)(words[0])
         self.told.append(verb)

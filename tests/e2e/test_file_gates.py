@@ -5,7 +5,7 @@ import re
 import pytest
 
 from guard_harness import put
-from harness import PATIENCE, wait_for
+from harness import JAILCTL, PATIENCE, wait_for
 
 SETTINGS = '{\n  "one": 1\n}\n'
 
@@ -42,10 +42,39 @@ def test_ordinary_work_asks_nothing(user):
         rm -r build; mkdir build; echo x >build/new; rm build/new
         sed -i s/draft/text/ draft; git add draft src/dirty; git commit -qm Draft
         git switch -q other; git rebase -q main; git switch -q main; rm src/a; git restore src/a
-        echo '{"allow": 1}' >.claude/settings.local.json; cp .vscode/settings.json /tmp/x; cp /tmp/x .vscode/settings.json
+        echo '{"allow": 1}' >.claude/settings.local.json
+        cp .vscode/settings.json /tmp/x; cp /tmp/x .vscode/settings.json
     """)
     assert outcome.status == 0, outcome.output
     assert user.sh("git status -s; cat draft .claude/settings.local.json") == "the user's text{}"
+
+
+WATCHER = """
+import ctypes, os, struct, sys
+libc = ctypes.CDLL(None)
+fd = libc.inotify_init()
+watched = {libc.inotify_add_watch(fd, path.encode(), 2): path for path in ("src", "src/a")}
+print("watching", flush=True)
+while events := os.read(fd, 4096):
+    while events:
+        number, _, _, length = struct.unpack_from("iIII", events)
+        path = os.path.join(watched[number], events[16:16 + length].strip(b"\\0").decode()).rstrip("/")
+        print(watched[number], os.listdir(path) if os.path.isdir(path) else open(path).read().strip(), flush=True)
+        events = events[16 + length:]
+"""
+
+
+def test_a_watcher_in_the_guest_notices_the_hosts_editor(user):
+    watcher = user.start(JAILCTL, "run", "--timeout", str(PATIENCE), "python3", "-Sc", WATCHER)
+    assert watcher.stdout.readline() == "watching\n"
+    for script, line in [("echo saved >src/a", "src/a saved"), ("sed -i s/saved/renamed/ src/a", "src/a renamed"),
+                         ("echo created >x; mv x src/new", "src created")]:
+        user.sh(script)
+        assert line + "\n" in watcher.stdout
+    user.sh("rm src/new")
+    assert any(line.startswith("src [") and "new" not in line for line in watcher.stdout)
+    watcher.terminate()
+    assert user.sh("find src -mtime +1; git checkout -q src/a") == ""
 
 
 @pytest.mark.parametrize("command, summary", [
@@ -101,11 +130,10 @@ def test_a_protected_file_arrives_only_as_approved(user):
     assert file.read_text() == SETTINGS.replace("1", "3")
     assert user.sh("git log -1 --format=%s; git status -s") == "Three"
 
-    def guest_sees_the_users_edit():
-        user.sh("git checkout -q HEAD~ .vscode; git commit -qm Back")
-        return user.in_jail("cat .vscode/settings.json").stdout == SETTINGS
-    wait_for(lambda: not (next((user.state / "jails").iterdir()) / "shadow/.vscode/settings.json").exists(), "uncovering")
-    assert guest_sees_the_users_edit() and user.listing("pending") == []
+    copy, = (jail / "shadow/.vscode/settings.json" for jail in (user.state / "jails").iterdir())
+    wait_for(lambda: not copy.exists(), "the guest's copy to go")
+    user.sh("git checkout -q HEAD~ .vscode; git commit -qm Back")
+    assert user.in_jail("sleep 1; cat .vscode/settings.json").stdout == SETTINGS and user.listing("pending") == []
 
 
 def test_a_denied_file_stays_the_guests_and_holds_its_commit(user):

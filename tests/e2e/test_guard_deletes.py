@@ -226,8 +226,8 @@ def test_a_change_that_cannot_be_journalled_is_refused(guard):
     files = {"big": "x" * 2 * MIB, "small": "x"}
     guard.desk.can_link = False
     guest = guard.start(files, journal_size=MIB)
-    for change in (lambda: (guest / "big").write_text("y"), (guest / "big").unlink, lambda: os.truncate(guest / "big", 1),
-                   lambda: (guest / "small").rename(guest / "big")):
+    for change in (lambda: (guest / "big").write_text("y"), (guest / "big").unlink,
+                   lambda: os.truncate(guest / "big", 1), lambda: (guest / "small").rename(guest / "big")):
         with refused(errno.EDQUOT):
             change()
     assert contents(guard.host) == files and guard.desk.told.count("journal-full") == 1

@@ -2,6 +2,7 @@
 import contextlib
 import errno
 import os
+import shutil
 import socket
 import stat
 import subprocess
@@ -56,6 +57,19 @@ def test_held_files_survive_rename_and_unlink(guard):
         reopened(fd).chmod(0o600)
         assert (reopened(fd).read_text(), os.fstat(fd).st_mode) == ("after", stat.S_IFREG | 0o600)
     assert names(guard.host) == []
+
+
+def test_only_the_hosts_changes_to_what_the_guest_sees_are_announced(guard):
+    guest = guard.start({"src/a": "x", "src/gone": "x", "src/deleted": "x", "build/out": "x"}, ignored="build\n")
+    assert len(contents(guest)) == 4
+    put(guest / "src/new/own", "x")
+    (guest / "src/gone").rename(guest / "src/new/gone")
+    shutil.rmtree(guest / "src/new")
+    for path in "src/.env", "build/out", "src/a", "new":
+        put(guard.host / path, "the host's")
+    (guard.host / "src/deleted").unlink()
+    eventually(lambda: "src/deleted" in guard.desk.changed)
+    assert guard.desk.changed == {"src/a", "new", "src/deleted"}
 
 
 def test_a_reused_inode_is_another_file(guard):

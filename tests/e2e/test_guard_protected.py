@@ -59,8 +59,9 @@ def test_a_new_protected_name_is_made_in_the_shadow(guard, name):
 def test_no_other_name_gives_a_hold_on_the_hosts_file(guard):
     guest = guard.start({**FILES, "plain": "x", "stage/tasks.json": "planted"})
     (guest / ".vscode").mkdir()
-    for move in (lambda: (guest / "stage").rename(guest / ".vscode"), lambda: exchange(guest / "plain", guest / ".envrc"),
-                 lambda: exchange(guest / ".vscode", guest / "stage"), lambda: (guest / "stage").rename(guest / ".idea")):
+    stage = guest / "stage"
+    for move in (lambda: stage.rename(guest / ".vscode"), lambda: exchange(guest / "plain", guest / ".envrc"),
+                 lambda: exchange(guest / ".vscode", stage), lambda: stage.rename(guest / ".idea")):
         with refused(errno.EXDEV):
             move()
     for move in (lambda: (guest / "app").rename(guest / "web"), lambda: (guest / ".husky").rename(guest / "away"),
