@@ -1,5 +1,6 @@
 #include "common/unix-socket.h"
 
+#include <poll.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
@@ -45,4 +46,9 @@ bool unix_socket_peer_is_us(int fd)
     struct ucred peer;
     socklen_t size = sizeof peer;
     return fd >= 0 && getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == getuid();
+}
+
+bool unix_socket_peer_has_left(int fd)
+{
+    return poll(&(struct pollfd){fd, POLLRDHUP, 0}, 1, 0) > 0;
 }

@@ -11,3 +11,6 @@ int unix_socket_connect(const char *path, int type, GError **error);
 
 /* Whether the other end of `fd` belongs to this user. False for -1. */
 bool unix_socket_peer_is_us(int fd);
+
+/* Whether the other end of `fd` has stopped writing. Does not wait. */
+bool unix_socket_peer_has_left(int fd);

@@ -6,7 +6,6 @@
 #include <gnutls/crypto.h>
 #include <gnutls/gnutls.h>
 #include <linux/fs.h>
-#include <poll.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/sendfile.h>
@@ -15,6 +14,7 @@
 #include "common/files.h"
 #include "common/text.h"
 #include "common/units.h"
+#include "common/unix-socket.h"
 #include "jaild/git/changes.h"
 #include "jaild/guard/bare-repository.h"
 #include "jaild/guard/hard-links.h"
@@ -54,7 +54,7 @@ bool snapshot_source_hides(const SnapshotSource *source, const char *path)
 
 static bool may_go_on(const Copying *copying)
 {
-    if (copying->source->client && poll(&(struct pollfd){copying->source->client, POLLRDHUP, 0}, 1, 0) > 0)
+    if (copying->source->client && unix_socket_peer_has_left(copying->source->client))
         return fail(copying->error, "the client left while the worktree was being copied");
     return g_get_monotonic_time() < copying->deadline ||
            fail(copying->error, "copying the worktree took more than %d seconds" ADVICE, MAX_SECONDS);

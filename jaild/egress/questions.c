@@ -1,7 +1,6 @@
 #include "jaild/egress/questions.h"
 
-#include <poll.h>
-
+#include "common/unix-socket.h"
 #include "jaild/gate/answer.h"
 
 typedef struct {
@@ -47,7 +46,7 @@ static void open_clear(gpointer data)
 
 static bool has_left(const Question *question)
 {
-    return poll(&(struct pollfd){question->request.client, POLLRDHUP, 0}, 1, 0) > 0;
+    return unix_socket_peer_has_left(question->request.client);
 }
 
 static Answer follow(Questions *questions, const Question *question, const Open *open, GError **error)

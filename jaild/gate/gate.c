@@ -4,6 +4,7 @@
 #include <sys/eventfd.h>
 
 #include "common/text.h"
+#include "common/unix-socket.h"
 #include "jaild/gate/prompt.h"
 
 struct Gate {
@@ -184,7 +185,7 @@ static bool is_pending(Ticket *ticket)
 {
     if (!g_list_find(ticket->gate->pending, ticket))
         return false;
-    if (poll(&(struct pollfd){ticket->client, POLLRDHUP, 0}, 1, 0) > 0) {
+    if (unix_socket_peer_has_left(ticket->client)) {
         remember_denial(ticket->gate, g_str_hash(field(ticket, "jail")));
         conclude(ticket, (AuditEntry){.decision = "withdrawn", .actor = "jaild", .via = "client left"},
                  "withdrawn: its client left before the user answered.", NULL);
