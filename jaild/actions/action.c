@@ -44,22 +44,8 @@ static void refuse(int fd, int status, const char *sentence)
     send_answer(fd, answer, status);
 }
 
-static Policy *load_settings(const Project *project, int fd)
+void action_list(const Policy *settings, int fd)
 {
-    g_autoptr(GError) error = NULL;
-    Policy *settings = action_plan_load_policy(project, NULL, &error);
-    /* The error may quote the user's own file. */
-    if (!settings)
-        refuse(fd, STATUS_JAIL_FAILED,
-               "the settings on the host have a mistake; `jailctl run true` shows it to the user.");
-    return settings;
-}
-
-void action_list(const Project *project, int fd)
-{
-    g_autoptr(Policy) settings = load_settings(project, fd);
-    if (!settings)
-        return;
     g_autoptr(GString) answer = g_string_new(NULL);
     for (guint i = 0; i < settings->actions->len; i++) {
         const ActionRule *rule = settings->actions->pdata[i];
@@ -102,10 +88,10 @@ static bool is_free(const JailFolder *jail, int fd)
     return true;
 }
 
-Action *action_new(const ActionServices *services, const Asker *asker, const char *untrusted_name, int fd)
+Action *action_new(const ActionServices *services, const Asker *asker, Policy *settings,
+                   const char *untrusted_name, int fd)
 {
-    g_autoptr(Policy) settings = load_settings(&asker->folder->project, fd);
-    const ActionRule *rule = settings ? find_rule(settings, untrusted_name, fd) : NULL;
+    const ActionRule *rule = find_rule(settings, untrusted_name, fd);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
     /* Without a client of its own, the request could never be withdrawn. */
     int client = rule && is_free(asker->folder, fd) ? fcntl(fd, F_DUPFD_CLOEXEC, 1) : -1;
@@ -115,7 +101,7 @@ Action *action_new(const ActionServices *services, const Asker *asker, const cha
     *action = (Action){*services,
                        {folder_ref(asker->folder), policy_ref(asker->policy), g_strdupv(asker->environment),
                         g_strdup(asker->first_commit), NULL},
-                       g_steal_pointer(&settings),
+                       policy_ref(settings),
                        rule,
                        client,
                        .report = g_string_new(NULL),

@@ -25,11 +25,12 @@ struct ActionServices {
     gconstpointer data;
 };
 
-/* Both answer on `fd`, which they do not take. */
-void action_list(const Project *project, int fd);
+/* Both answer on `fd`, which they do not take. `settings` are the project's, freshly loaded. */
+void action_list(const Policy *settings, int fd);
 
 /* Copies what it needs. NULL, after an answer, if there is no such action or the jail already has one. */
-Action *action_new(const ActionServices *services, const Asker *asker, const char *untrusted_name, int fd);
+Action *action_new(const ActionServices *services, const Asker *asker, Policy *settings,
+                   const char *untrusted_name, int fd);
 
 /* Carries on in a thread of its own, which frees the action. Takes `refs`, which may be NULL. */
 void action_begin(Action *action, Refs *refs);

@@ -116,7 +116,10 @@ static void an_unattended_jail_is_refused_without_a_copy(void **state)
     Gate *gate = gate_new(audit);
     int pair[2];
     assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, pair), 0);
-    action_begin(action_new(&(ActionServices){gate, .audit = audit}, &asker, "deploy", pair[1]), NULL);
+    g_autoptr(Policy) settings = action_plan_load_policy(&asker.folder->project, NULL, NULL);
+    assert_non_null(settings);
+    action_begin(action_new(&(ActionServices){gate, .audit = audit}, &asker, settings, "deploy", pair[1]),
+                 NULL);
     close(pair[1]);
     g_autoptr(GString) answer = g_string_new(NULL);
     for (char *line; (line = io_read_line(pair[0], 4096)); g_free(line))
