@@ -3,6 +3,7 @@
 #include <linux/audit.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
@@ -95,7 +96,8 @@ static bool read_request(Request *request)
             return false;
         is_of_interest |= handler.is_of_interest(name);
     }
-    return is_of_interest;
+    /* A call of our own may be made with a lock that the handler needs. */
+    return is_of_interest && tgkill(getpid(), (pid_t)request->notice.pid, 0) != 0;
 }
 
 static bool find_spot(Request *request, size_t index, Spot *spot)

@@ -27,5 +27,5 @@ typedef struct {
     int (*carry_out)(const FolderCall *call);
 } FolderCallHandler;
 
-/* Holds for the calling thread, and all that it starts from now on. Call it once. */
+/* Holds for the processes that the calling thread starts from now on. Call it once. */
 bool folder_calls_intercept(const FolderCallHandler *handler, GError **error);

@@ -7,7 +7,7 @@
 /* Before the worktree is mounted, which may lie in a cache. Takes the arguments of `prepare`. */
 void private_open_disk(GVariant *arguments);
 
-/* After it, and last: the calling thread and its children are intercepted from now on. */
+/* After it, and last: the calling thread's children are intercepted from now on. */
 void private_start(const char *worktree);
 
 /* Before each command. Returns a sentence for its user, or NULL. */
