@@ -10,7 +10,7 @@ char *read_only_check_word(const char *untrusted_word, GError **error);
  * for one that must not be shared with a jail on `worktree`. */
 bool read_only_build(Policy *policy, const Section *files, const char *worktree, GError **error);
 
-void read_only_folder_free(gpointer folder);
+void read_only_folder_free(gpointer data);
 
 /* The rules that hold in each folder: all that hides, and no `show` but the built-in ones. */
 PathRules *read_only_rules(const Policy *policy);

@@ -69,6 +69,14 @@ def test_nothing_is_lost_when_processes_race_to_make_one(dev):
                           ls .terraform | xargs; rm -r .terraform""").stdout == "1 2 3 4\n"
 
 
+def test_a_folder_comes_back_when_the_host_makes_its_parent_anew(dev):
+    dev.in_jail("mkdir -p branch/node_modules; touch branch/node_modules/a")
+    (dev.cwd / "branch").rmdir()
+    dev.in_jail("while test -e branch; do sleep 0.2; done")
+    (dev.cwd / "branch").mkdir()
+    dev.in_jail("until test -e branch/node_modules/a; do sleep 0.2; done; rm -r branch")
+
+
 def test_a_read_only_folder_is_unwritable_and_hides_its_secrets(dev):
     output = dev.in_jail(f"""cd '{dev.lib}'; cat sub/a; find . -type f | sort | xargs; grep -rs secret . || true
         sudo sh -c 'mount -o remount,rw .; echo x >sub/a; mkdir new; rm sub/a; chmod 0 sub; cat .env .git/HEAD' 2>&1 |
