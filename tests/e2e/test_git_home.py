@@ -172,11 +172,9 @@ def test_hook_folders_are_protected_and_the_users_checks_run_in_the_guest(dev):
         echo '*' >.husky/_/.gitignore; echo host >.husky/_/h; git add .; git commit -m hooks
         git config core.hooksPath hooks""")
     result = dev.in_jail("""cp hooks/pre-commit /tmp/same; cat /tmp/same >hooks/pre-commit; echo guest >.husky/_/h
-        echo evil >>hooks/pre-commit || echo refused; touch hooks/pre-push || echo refused
-        git commit -q --allow-empty -m checked""")
-    assert result.stdout.split() == ["refused"] * 2 and (dev.cwd / "where").read_text() == "jail\n"
+        git commit -q --allow-empty -m checked; echo evil >hooks/pre-push""")
+    assert "(Create hooks/pre-push) still waits" in result.stderr and (dev.cwd / "where").read_text() == "jail\n"
     assert dev.sh("git status --porcelain; cat .husky/_/h") == "?? where\nhost"
-    assert dev.listing("audit", "--kind", "write") == []
 
 
 class TestCommitsThatGoRoundTheGuard:

@@ -61,15 +61,22 @@ def test_remotes_keep_their_urls_without_credentials(dev):
 
 
 @pytest.mark.parametrize("attempt", [
-    "echo evil >>.envrc", "rm .envrc", "echo evil >new && mv new .envrc", "echo evil >.mcp.json",
-    "mkdir -p x && echo evil >x/tasks.json && mv x .vscode", "ln .envrc alias && echo evil >alias",
-    "echo evil >hard-link", "echo evil >/run/agent-jail/host/tools/follow-host",
+    "ln .envrc alias && echo evil >alias", "echo evil >hard-link", "echo evil >/run/agent-jail/host/tools/follow-host",
     "touch /run/agent-jail/host/objects/evil"])
-def test_root_cannot_write_what_is_protected(dev, attempt):
+def test_root_cannot_write_through_a_link_or_to_what_is_read_only(dev, attempt):
     assert as_root(dev, attempt, check=False).returncode != 0
     assert (dev.cwd / ".envrc").read_text() == "use nix\n"
     assert (dev.home / "beside").read_text() == SECRET + "\n"
-    assert not (dev.cwd / ".mcp.json").exists() and not (dev.cwd / ".vscode").exists()
+
+
+@pytest.mark.parametrize("change", [
+    "echo evil >>.envrc", "rm .envrc", "echo evil >new && mv new .envrc", "echo evil >.mcp.json",
+    "mkdir -p x && echo evil >x/tasks.json && mv x .vscode"])
+def test_roots_change_to_what_is_protected_stays_in_the_guest(dev, change):
+    as_root(dev, change + " && sync")
+    assert (dev.cwd / ".envrc").read_text() == "use nix\n"
+    assert not (dev.cwd / ".mcp.json").exists() and not (dev.cwd / ".vscode/tasks.json").exists()
+    as_root(dev, "rm -rf .mcp.json .vscode; echo use nix >.envrc")
 
 
 def test_the_worktree_is_live_and_the_users_on_both_sides(dev):
