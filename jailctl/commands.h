@@ -23,6 +23,7 @@ int command_diff(int argc, char **argv);
 int command_doctor(int argc, char **argv);
 int command_exec(int argc, char **argv);
 int command_explain(int argc, char **argv);
+int command_forget(int argc, char **argv);
 int command_image(int argc, char **argv);
 int command_login(int argc, char **argv);
 int command_ls(int argc, char **argv);

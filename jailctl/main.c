@@ -15,6 +15,7 @@ static const Command commands[] = {
     {"diff", command_diff, "Show what a jail changed"},
     {"undo", command_undo, "Put back what a jail changed"},
     {"reset", command_reset, "Delete the packages and caches that jails keep for this worktree"},
+    {"forget", command_forget, "Delete an ended jail's undo journal"},
     {"pending", command_pending, "List the requests that wait for you"},
     {"approve", command_approve, "Approve a request"},
     {"deny", command_deny, "Deny a request"},

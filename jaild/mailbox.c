@@ -17,7 +17,10 @@ void mailbox_post(const char *worktree, const char *sentence)
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
     g_autofree char *folder = dirs_state("notices", NULL);
     g_autofree char *path = mailbox_path(worktree);
-    g_autofree char *line = text_visible(sentence);
+    g_autofree char *visible = text_visible_lines(sentence);
+    /* A notice is one line of the file. A tab, which visible text never has, stands for its own line feeds.
+     */
+    const char *line = g_strdelimit(visible, "\n", '\t');
     autofd int fd =
         dirs_make(folder, NULL) ? open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600) : -1;
     if (fd < 0 || !io_printf(fd, "%s\n", line))
@@ -35,5 +38,5 @@ void mailbox_collect(const char *worktree, GPtrArray *notices)
     g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
     for (size_t i = 0; lines[i]; i++)
         if (lines[i][0])
-            g_ptr_array_add(notices, g_strconcat("earlier: ", lines[i], NULL));
+            g_ptr_array_add(notices, g_strconcat("earlier: ", g_strdelimit(lines[i], "\t", '\n'), NULL));
 }
