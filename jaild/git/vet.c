@@ -70,7 +70,9 @@ char *vet_change(const Stores *stores, const PathRules *rules, const char *path,
     const char *what = NULL;
     /* A hidden file is never compared with the disk: the verdict would let the guest test guesses. */
     if (class == PATH_HIDDEN)
-        what = is_removal ? NULL : "would overwrite the hidden file";
+        what = is_removal                           ? NULL
+               : path_rules_is_private(rules, path) ? "would overwrite the private file"
+                                                    : "would overwrite the hidden file";
     else if (is_special && consent_get(stores->consent, path, &change->after) != CONSENT_GIVEN &&
              !is_on_disk(stores->folder->project.worktree, path, &change->after))
         what = "changes the protected file";
