@@ -36,12 +36,7 @@ Journal *journal_create(const char *id, const char *name, const Project *project
         g_variant_new(ABOUT_FIELDS, JOURNAL_FORMAT, name, g_get_real_time(), project->worktree,
                       project->git_dir ? project->git_dir : "", project->identity));
     g_autofree char *text = g_variant_print(about, FALSE);
-    if (!dirs_make(content, error))
-        return NULL;
-    /* Or another daemon could take it for one that a crash left. */
-    autofd int lock = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    flock(lock, LOCK_SH);
-    return files_write(path, JOURNAL_LOG, "", 0, 0600, error) &&
+    return dirs_make(content, error) && files_write(path, JOURNAL_LOG, "", 0, 0600, error) &&
                    files_write(path, ABOUT, text, -1, 0600, error)
                ? journal_open(id, error)
                : NULL;

@@ -1,10 +1,7 @@
 #include "jaild/journal/kept.h"
 
-#include <string.h>
-
 #include "common/files.h"
-
-#define CHUNK ((size_t)64 * 1024)
+#include "jaild/journal/present.h"
 
 char *kept_path(const Journal *journal, const char *content)
 {
@@ -22,17 +19,7 @@ bool kept_is_in_worktree(const Journal *journal, const char *content, const char
     g_autofree char *name = g_build_filename(JOURNAL_CONTENT, content, NULL);
     autofd int kept = files_open_beneath(journal->path, name, O_RDONLY);
     autofd int live = files_open_beneath(journal->project.worktree, path, O_RDONLY);
-    if (size_of(kept) < 0 || size_of(kept) != size_of(live))
-        return false;
-    g_autofree char *bytes = g_malloc(2 * CHUNK);
-    for (;;) {
-        ssize_t length = read(kept, bytes, CHUNK);
-        if (length < 0 || read(live, bytes + CHUNK, CHUNK) != length ||
-            memcmp(bytes, bytes + CHUNK, length) != 0)
-            return false;
-        if (length == 0)
-            return true;
-    }
+    return size_of(kept) >= 0 && size_of(kept) == size_of(live) && present_same_bytes(kept, live);
 }
 
 bool kept_path_is_missing(const Journal *journal, const char *path)

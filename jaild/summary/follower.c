@@ -1,5 +1,7 @@
 #include "jaild/summary/follower.h"
 
+#include <sys/file.h>
+
 #include "audit-db/query.h"
 #include "common/dirs.h"
 #include "common/files.h"
@@ -144,19 +146,29 @@ void follower_free(Follower *follower)
     g_free(follower);
 }
 
+/* The journal's own lock says nothing here: an undo holds that while it starts a daemon to do this. */
+static void recover_if_abandoned(const char *id, Audit *audit)
+{
+    g_autofree char *jail_path = dirs_state("jails", id, NULL);
+    autofd int jail = open(jail_path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    g_autoptr(Journal) journal =
+        jail < 0 || flock(jail, LOCK_EX | LOCK_NB) == 0 ? journal_open(id, NULL) : NULL;
+    if (!journal || journal_is_marked_ended(journal))
+        return;
+    g_autoptr(GPtrArray) notices = g_ptr_array_new_with_free_func(g_free);
+    Follower *follower = follower_new(journal, audit);
+    follower_finish(follower, notices);
+    follower_free(follower);
+    for (guint i = 0; i < notices->len; i++)
+        mailbox_post(journal->project.worktree, notices->pdata[i]);
+}
+
 void follower_recover_all(Audit *audit)
 {
     g_autoptr(GPtrArray) journals = journal_list();
     for (guint i = 0; i < journals->len; i++) {
-        Journal *journal = journals->pdata[i];
-        if (!journal_ended(journal) && journal_claim(journal)) {
-            g_autoptr(GPtrArray) notices = g_ptr_array_new_with_free_func(g_free);
-            Follower *follower = follower_new(journal, audit);
-            follower_finish(follower, notices);
-            follower_free(follower);
-            for (guint n = 0; n < notices->len; n++)
-                mailbox_post(journal->project.worktree, notices->pdata[n]);
-        }
-        fd_clear(&journal->lock);
+        const Journal *journal = journals->pdata[i];
+        if (!journal_is_marked_ended(journal))
+            recover_if_abandoned(journal->id, audit);
     }
 }
