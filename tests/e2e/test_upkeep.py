@@ -59,7 +59,8 @@ def test_a_killed_daemon_misses_no_delete_and_old_journals_go(dev):
     wait_for(lambda: not dev.daemon(), "the daemon's end")
 
     dev.configure("[files]\njournal-age = 1h\n")
-    assert "restore" in dev.jailctl("undo", "--dry-run", "shop").stdout  # which starts a daemon
+    dev.jailctl("undo", "--yes", "shop")  # which holds the journal while it starts a daemon
+    dev.sh("test -f file")
     assert deleted(dev) == [("file", "In git:"), ("own", "The jail's own:")]
     dev.sh(f"touch -d '2 hours ago' {dev.state}/journals/*/*")
     told = dev.jailctl("run", "--name", "idle", "true").stderr
