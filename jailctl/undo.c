@@ -22,8 +22,7 @@ static void await_rescue(const Journal *journal)
     if (!started)
         cli_say("the jail's last commits stay in its folder for now: %s", error->message);
     gint64 deadline = g_get_monotonic_time() + RESCUE_SECONDS * G_TIME_SPAN_SECOND;
-    while (started && journal_is_in_use(journal) && !journal_is_marked_ended(journal) &&
-           g_get_monotonic_time() < deadline)
+    while (started && journal_is_in_use(journal) && g_get_monotonic_time() < deadline)
         g_usleep(50 * G_TIME_SPAN_MILLISECOND);
 }
 
@@ -125,7 +124,7 @@ static int undo(const Journal *journal, const UndoRequest *request, bool is_dry,
     guint planned = print_plan(items, is_dry);
     print_obstacles(items, left);
     if (planned > 0 && !is_dry) {
-        if (journal_is_in_use(journal) && !journal_is_marked_ended(journal))
+        if (journal_is_in_use(journal))
             cli_say("%s is still running, and may change these again", journal->name);
         if ((!is_confirmed && !confirm(&error)) || !undo_apply(plan, &error))
             return cli_fail(error);

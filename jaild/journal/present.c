@@ -32,11 +32,6 @@ void present_free(Present *present)
     g_free(present);
 }
 
-bool present_jail_is_running(const Present *present)
-{
-    return journal_is_in_use(present->journal) && !journal_is_marked_ended(present->journal);
-}
-
 Spot *present_spot(const Present *present, const char *path)
 {
     return g_hash_table_lookup(present->by_path, path);

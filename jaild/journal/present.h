@@ -40,8 +40,6 @@ void present_close_folders(Present *present);
 void present_free(Present *present);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Present, present_free)
 
-bool present_jail_is_running(const Present *present);
-
 Spot *present_spot(const Present *present, const char *path);
 
 /* "" for a path at the top. */

@@ -91,7 +91,7 @@ static bool would_plant_repository(const Present *present, const Step *step)
         return false;
     if (!*path)
         return faccessat(folder, ".git", F_OK, AT_SYMLINK_NOFOLLOW) != 0;
-    return !step->folder || S_ISDIR(step->folder->spot->live.mode) || present_jail_is_running(present);
+    return !step->folder || S_ISDIR(step->folder->spot->live.mode) || journal_is_in_use(present->journal);
 }
 
 static void restore(Editor *editor, const Present *present, Step *step)

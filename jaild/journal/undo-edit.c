@@ -19,7 +19,7 @@ struct Editor {
 Editor *editor_new(Present *present, JournalWriter *writer)
 {
     Editor editor = {present, writer, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-                     present_jail_is_running(present), .stage = -1};
+                     journal_is_in_use(present->journal), .stage = -1};
     return g_memdup2(&editor, sizeof editor);
 }
 

@@ -207,7 +207,9 @@ static void choose_steps(const Planner *planner)
     for (guint i = 0; i < steps->len; i++) {
         Step *step = steps->pdata[i];
         const Spot *spot = step->spot;
-        bool was_undone = spot->past && (spot->past->flags & RECORD_BY_UNDO);
+        bool was_undone =
+            ((spot->past ? spot->past->flags : 0) | (spot->then_file ? spot->then_file->flags : 0)) &
+            RECORD_BY_UNDO;
         /* A folder with no records is made only for the sake of what it is to hold. */
         if (spot->is_stage ||
             ((spot->past || spot->then_file) && present_is_among(spot->path, planner->request->paths) &&
@@ -262,7 +264,7 @@ static bool invites_a_race(const Planner *planner, const Step *step)
         return false;
     g_autofree char *name = g_path_get_basename(step->spot->path);
     g_autofree char *folded = path_name_fold(name);
-    return g_strv_contains(signs, folded) && present_jail_is_running(planner->present);
+    return g_strv_contains(signs, folded) && journal_is_in_use(planner->present->journal);
 }
 
 static int refuse_unknown(const WalkEntry *entry, void *present)

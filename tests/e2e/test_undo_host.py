@@ -94,6 +94,19 @@ def test_secrets_move_back_with_their_folder_and_are_never_shown(jail):
     assert jailctl(jail, "diff") == ""
 
 
+def test_hard_links_that_have_no_records_go_back_and_forth(jail):
+    put(jail.host / "a", "old")
+    put(jail.host / "c", "old")
+    os.link(jail.host / "a", jail.host / "b")
+    os.link(jail.host / "c", jail.host / "d")
+    before = start(jail, {}, "chmod 600 a; rm a; printf new >c")
+    after = tree(jail.host)
+    jailctl(jail, "undo", "--yes")
+    assert tree(jail.host) == before
+    jailctl(jail, "undo", "--yes", "--redo")
+    assert tree(jail.host) == after
+
+
 def test_undo_follows_no_planted_symlink(jail):
     put(jail.folder / "outside/file", "outside\n")
     start(jail, {"folder/file": "inside\n"}, f"rm -r folder; ln -s {jail.folder}/outside folder")
@@ -111,7 +124,7 @@ def test_undo_follows_no_planted_symlink(jail):
 
 def test_what_the_user_changed_since_is_left_and_named_unless_forced(jail):
     files = {name: "old\n" for name in ["after", "between", "moved", "plain", "reverted", "removed"]}
-    before = start(jail, files, "mkdir new; for f in after between plain reverted removed new/x; do echo jail >$f; done;"
+    before = start(jail, files, "mkdir new; echo jail | tee after between plain reverted removed new/x;"
                                 "mv moved elsewhere")
     for name in "after", "between", "elsewhere", "new/mine":
         put(jail.host / name, "the user's\n")
