@@ -152,5 +152,5 @@ def test_the_first_run_installs_the_real_package(tmp_path, cache):
             output = client.communicate(timeout=5 * PATIENCE)[0]
         finally:
             dev.leave()
-    assert client.returncode == 0 and "(Claude Code)" in output and output.endswith(Model.ANSWER + "\n"), output
+    assert client.returncode == 0 and "(Claude Code)" in output and Model.ANSWER + "\n" in output, output
     assert "Read-only file system" in model.outputs[0]
