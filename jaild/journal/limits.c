@@ -14,6 +14,8 @@
 #define SIZE "size"
 #define TRIMMED "trimmed"
 #define NAMES_SHOWN 3
+/* A smaller journal is summed sooner than a note is written. */
+#define NOTED_BYTES ((guint64)256 << 10)
 
 /* All zero if there is no such file. */
 static struct stat status_of(const Journal *journal, const char *name)
@@ -44,7 +46,7 @@ guint64 limits_size_of(const Journal *journal)
     walk_folder(folder, "", add_size, &bytes);
     g_autofree char *path = journal_file(journal, SIZE);
     g_autofree char *note = g_strdup_printf("%s%" G_GUINT64_FORMAT "\n", key, bytes);
-    if (journal_ended(journal))
+    if (bytes >= NOTED_BYTES && journal_ended(journal))
         g_file_set_contents_full(path, note, -1, G_FILE_SET_CONTENTS_CONSISTENT, 0600, NULL);
     return bytes;
 }
