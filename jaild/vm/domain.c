@@ -52,11 +52,15 @@ char *domain_xml(const DomainShape *shape)
      * others. */
     if (!shape->kvm)
         g_string_append(cmdline, "clearcpuid=cx16,erms,fsrm maxcpus=1 ");
-    /* These save a third of an emulated boot. QEMU runs the "fast" string instructions, erms and fsrm above,
+    /* QEMU does not see virtiofsd write to a page, and would go on running the code that was there before.
+     * It does see the kernel clear the page. */
+    if (!shape->kvm)
+        g_string_append(cmdline, "init_on_alloc=1 ");
+    /* These shorten an emulated boot. QEMU runs the "fast" string instructions, erms and fsrm above,
      * a byte at a time; the kernel would clear more memory than it uses; and tracing and the ciphers'
      * self-tests are slow to set up. */
     if (!shape->kvm)
-        g_string_append(cmdline, "init_on_alloc=0 transparent_hugepage=madvise cryptomgr.notests "
+        g_string_append(cmdline, "transparent_hugepage=madvise cryptomgr.notests "
                                  "initcall_blacklist=tracer_init_tracefs,trace_eval_init,"
                                  "ftrace_check_for_weak_functions,jent_mod_init ");
     g_string_append(cmdline, shape->cmdline);
