@@ -109,12 +109,14 @@ static char *describe(const HostSide *side, const GPtrArray *files, const char *
     for (guint i = 0; i < files->len; i++)
         only_copies += g_str_equal(((GStrv)files->pdata[i])[WORTH], "only");
     GString *text = g_string_new(NULL);
-    if (only_copies < files->len)
-        g_string_printf(text, "The jail did not make %s, and git has no copy of %u. ",
-                        files->len > 1 ? "these" : "this", only_copies);
+    if (only_copies == 0)
+        g_string_printf(text, "The jail did not make %s. ", files->len > 1 ? "these" : "this");
+    else if (only_copies < files->len)
+        g_string_printf(text, "The jail did not make these, and git has no copy of %u of them. ",
+                        only_copies);
     else
         g_string_printf(text, "Git has no copy of %s. ", files->len > 1 ? "these" : "this");
-    g_string_append_printf(text, "`jailctl undo %s` can bring %s back.\n", side->folder->name,
+    g_string_append_printf(text, "`jailctl undo %s PATH` can bring %s back.\n", side->folder->name,
                            files->len > 1 ? "them" : "it");
     g_autofree char *command = text_visible(untrusted_command);
     if (*command)

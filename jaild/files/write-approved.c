@@ -7,6 +7,7 @@
 
 #include "common/io.h"
 #include "common/text.h"
+#include "jaild/guard/bare-repository.h"
 #include "jaild/journal/by-host.h"
 
 #define EXECUTABLE (S_IXUSR | S_IXGRP | S_IXOTH)
@@ -19,6 +20,15 @@ static bool is_as_shown(const HostSide *side, const ProposedChange *change)
            (mode & S_IFMT) == (change->old_mode & S_IFMT) && (!now || g_bytes_equal(now, change->before));
 }
 
+/* No prompt shows that. Beside an ordinary path the guest can add the other parts at any moment, so there the
+ * name alone decides. */
+static bool may_complete_repository(const HostSide *side, int folder, const char *name, const char *path)
+{
+    return path_rules_classify(side->policy->paths, path) == PATH_PROTECTED
+               ? bare_repository_completed_by(folder, name)
+               : bare_repository_has_part_named(name);
+}
+
 /* Opens the folder that `path` is in, and makes what is missing. */
 static int open_parent(const HostSide *side, const char *path)
 {
@@ -29,6 +39,8 @@ static int open_parent(const HostSide *side, const char *path)
         autofd int parent = folder;
         g_string_append_printf(done, "%s%s", done->len ? "/" : "", *name);
         folder = store_open_beneath(parent, *name, O_PATH | O_DIRECTORY);
+        if (folder == -ENOENT && may_complete_repository(side, parent, *name, done->str))
+            return -EPERM;
         if (folder != -ENOENT ||
             (folder = by_host_note_before(side->journal, side->worktree, done->str, 0, false)) < 0)
             continue;
@@ -70,6 +82,8 @@ static int write_one(const HostSide *side, const ProposedChange *change)
     RecordFlags old_flags = change->old_mode ? RECORD_LAST_NAME : 0;
     g_autofree char *name = g_path_get_basename(change->path);
     autofd int folder = open_parent(side, change->path);
+    if (folder >= 0 && change->after && may_complete_repository(side, folder, name, change->path))
+        return -EPERM;
     int result = folder < 0 ? folder
                             : by_host_note_before(side->journal, side->worktree, change->path,
                                                   flags | old_flags, true);

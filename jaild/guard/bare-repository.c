@@ -35,9 +35,15 @@ bool bare_repository_covers(int worktree, const char *path)
     return bare_repository_is(worktree, "") && !has(worktree, "", ".git", "");
 }
 
-bool bare_repository_completed_by(int folder, const char *name)
+bool bare_repository_has_part_named(const char *name)
 {
     static const char *const signs[] = {"head", "objects", "refs", "commondir", NULL};
     g_autofree char *folded = path_name_fold(name);
-    return g_strv_contains(signs, folded) && is_complete(folder, "", folded);
+    return g_strv_contains(signs, folded);
+}
+
+bool bare_repository_completed_by(int folder, const char *name)
+{
+    g_autofree char *folded = path_name_fold(name);
+    return bare_repository_has_part_named(name) && is_complete(folder, "", folded);
 }

@@ -14,3 +14,6 @@ bool bare_repository_covers(int worktree, const char *path);
 
 /* Whether `folder` would be one with an entry called `name`. */
 bool bare_repository_completed_by(int folder, const char *name);
+
+/* Whether it could, given the other parts. */
+bool bare_repository_has_part_named(const char *name);

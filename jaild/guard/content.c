@@ -1,6 +1,7 @@
 #include "jaild/guard/content.h"
 
 #include "common/dirs.h"
+#include "jaild/guard/bare-repository.h"
 #include "jaild/guard/copy.h"
 #include "jaild/guard/journalling.h"
 
@@ -34,6 +35,14 @@ static char *find_path(View *view, const Node *node, int fd)
     bool is_there = path && store_status(view->worktree, view->worktree->fd, path, &named) == 0 &&
                     file_id_equal(&named.id, &opened.id);
     return is_there ? g_strdup(path) : NULL;
+}
+
+/* The user may have moved an open file to where the guest must not write. */
+static bool is_ordinary(const View *view, const char *path)
+{
+    g_autofree char *folder = g_path_get_dirname(path);
+    return path_rules_classify(view->rules, path) == PATH_ORDINARY &&
+           !bare_repository_covers(view->worktree->fd, g_str_equal(folder, ".") ? "" : folder);
 }
 
 static void note_closing(View *view, const OpenFile *file)
@@ -116,7 +125,9 @@ static int writing_begin(View *view, OpenFile *file, Intent intent, Writing *wri
     if (!is_journalled(view, file->node) || ledger_begin_write(view->keeper->ledger, file->fd, false))
         return 0;
     g_autofree char *path = find_path(view, file->node, file->fd);
-    int result = path ? journalling_before(view, view->worktree, path, intent, &(Noted){0}) : -ESTALE;
+    int result = path && is_ordinary(view, path)
+                     ? journalling_before(view, view->worktree, path, intent, &(Noted){0})
+                     : -ESTALE;
     if (result == 0 && ledger_begin_write(view->keeper->ledger, file->fd, true))
         return 0;
     g_mutex_unlock(content_lock);

@@ -23,7 +23,12 @@ typedef struct {
 } Suspect;
 
 typedef struct {
-    GHashTable *files; /* path to FileState */
+    FileState state;
+    bool is_awaited; /* a delete has waited for the answer on it, and has yet to use it */
+} Shown;
+
+typedef struct {
+    GHashTable *files; /* path to Shown */
     Suspect suspect;
     bool is_approved;
     bool is_loop; /* the answer is for all of the suspect's parent's children */
@@ -86,9 +91,9 @@ static bool is_guarded(View *view, int fd, const char *path, Standing *standing)
     ledger_judge(keeper->ledger, fd, standing);
     if (keeper->deletes->mode == DELETES_ALWAYS_ASK)
         return standing->worth != 0;
-    /* One that the guest has edited is safe once that is committed. */
-    return standing->worth == RECORD_ONLY_COPY &&
-           (standing->is_users || !in_git_has(keeper->git, fd, &standing->state));
+    /* One that the guest has edited is safe once that is committed. Most repositories have an empty file. */
+    return standing->worth == RECORD_ONLY_COPY && (standing->is_users || standing->state.size == 0 ||
+                                                   !in_git_has(keeper->git, fd, &standing->state));
 }
 
 bool delete_gate_guards(View *view, int fd, const char *path)
@@ -102,11 +107,12 @@ static bool is_alive(const Burst *burst, gint64 pause)
     return burst->files && now - burst->last_use < pause && now - burst->answered < LONGEST_BURST;
 }
 
-static bool burst_covers(const Burst *burst, const char *path, const FileState *now)
+static Shown *find_shown(const Burst *burst, const char *path, const FileState *now)
 {
-    const FileState *shown = burst->files ? g_hash_table_lookup(burst->files, path) : NULL;
-    return shown && shown->inode == now->inode && shown->birth == now->birth && shown->size == now->size &&
-           shown->modified == now->modified;
+    Shown *shown = burst->files ? g_hash_table_lookup(burst->files, path) : NULL;
+    bool is_as_shown = shown && shown->state.inode == now->inode && shown->state.birth == now->birth &&
+                       shown->state.size == now->size && shown->state.modified == now->modified;
+    return is_as_shown ? shown : NULL;
 }
 
 int delete_gate_admit(View *view, int fd, const char *path)
@@ -117,7 +123,9 @@ int delete_gate_admit(View *view, int fd, const char *path)
     DeleteGate *gate = view->keeper->deletes;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&gate->lock);
     Burst *burst = &gate->burst;
-    if (!is_alive(burst, SHORT_PAUSE) || !burst_covers(burst, path, &standing.state))
+    const Shown *shown = find_shown(burst, path, &standing.state);
+    /* Judging a large file, or waiting for the names lock, can itself take longer than a short pause. */
+    if (!shown || !is_alive(burst, shown->is_awaited ? LONG_PAUSE : SHORT_PAUSE))
         return DELETE_MUST_ASK;
     g_hash_table_remove(burst->files, path);
     burst->last_use = g_get_monotonic_time();
@@ -143,8 +151,10 @@ typedef struct {
 
 static void list_file(Listing *listing, const char *path, const Standing *standing)
 {
-    if (!g_hash_table_insert(listing->files, g_strdup(path), g_memdup2(&standing->state, sizeof(FileState))))
+    if (g_hash_table_contains(listing->files, path))
         return;
+    Shown shown = {standing->state, .is_awaited = g_hash_table_size(listing->files) == 0};
+    g_hash_table_insert(listing->files, g_strdup(path), g_memdup2(&shown, sizeof shown));
     g_autofree char *size = g_strdup_printf("%" G_GINT64_FORMAT, standing->state.size);
     word_line_add_row(listing->request, path, size, standing->worth == RECORD_ONLY_COPY ? "only" : "other",
                       NULL);
@@ -198,10 +208,12 @@ static bool renew(DeleteGate *gate, const char *path, const FileState *state, Bu
     bool is_sibling = burst->suspect.parent && is_same(burst->suspect.parent, next->suspect.parent) &&
                       is_alive(burst, LOOP_PAUSE);
     bool is_same_program = is_same(burst->suspect.process, next->suspect.process);
-    if (!burst_covers(burst, path, state) || !(is_same_program || (burst->is_loop && is_sibling))) {
+    Shown *shown = find_shown(burst, path, state);
+    if (!shown || !(is_same_program || (burst->is_loop && is_sibling))) {
         next->is_loop = is_sibling;
         return false;
     }
+    shown->is_awaited = true;
     burst->last_use = g_get_monotonic_time();
     return true;
 }
@@ -209,7 +221,7 @@ static bool renew(DeleteGate *gate, const char *path, const FileState *state, Bu
 static bool is_answered(DeleteGate *gate, const char *path, const FileState *state)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&gate->lock);
-    return burst_covers(&gate->burst, path, state) && is_alive(&gate->burst, LONG_PAUSE);
+    return find_shown(&gate->burst, path, state) && is_alive(&gate->burst, LONG_PAUSE);
 }
 
 static gboolean is_other_path(gpointer key, gpointer value, gpointer path)

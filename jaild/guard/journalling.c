@@ -23,7 +23,7 @@ static int keep_bytes(View *view, int fd, bool may_link, bool is_needed, Noted *
     gint64 size = standing->state.size;
     ContentName name = writer_name_content();
     bool has_room = is_needed || writer_can_spare(keeper->journal, size);
-    noted->is_linked = may_link && (has_room || standing->is_users) &&
+    noted->is_linked = may_link && !writer_is_full(keeper->journal) && (has_room || standing->is_users) &&
                        daemon_link(keeper->daemon, noted->path, standing->state.inode, &name) == 0;
     if (noted->is_linked && !standing->is_users)
         writer_charge(keeper->journal, size);

@@ -142,6 +142,9 @@ static int move_within_store(View *view, Rename *rename)
         g_ptr_array_extend_and_steal(covered, covers_below(view, rename->to.path));
     if (covered && covered->len > 0)
         return -EXDEV;
+    /* A change that fails after its BEFORE costs a copy of the replaced file. */
+    if (faccessat(rename->from.folder, ".", W_OK, 0) < 0 || faccessat(rename->to.folder, ".", W_OK, 0) < 0)
+        return -errno;
 
     NotedMove noted;
     if ((result = move_journal_before(view, &rename->from, &rename->to, exchanges, &noted)) == 0)

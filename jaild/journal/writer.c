@@ -45,9 +45,14 @@ void writer_free(JournalWriter *writer)
     g_free(writer);
 }
 
+bool writer_is_full(JournalWriter *writer)
+{
+    return writer->used >= writer->limit;
+}
+
 int writer_append(JournalWriter *writer, const Record *record)
 {
-    if (record->kind == RECORD_BEFORE && writer->used >= writer->limit)
+    if (record->kind == RECORD_BEFORE && writer_is_full(writer))
         return -EDQUOT;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&writer->lock);
     Record timed = *record;
@@ -82,14 +87,14 @@ static int open_to_read(int fd)
     return opened;
 }
 
-int writer_copy(JournalWriter *writer, int fd, const ContentName *name)
+static int copy_within(JournalWriter *writer, int fd, const ContentName *name, gint64 limit)
 {
     struct stat status;
     autofd int from = open_to_read(fd);
     if (from < 0 || fstat(from, &status) < 0)
         return from < 0 ? from : -errno;
     gint64 bytes = MIN(status.st_blocks * 512, status.st_size) + BLOCK;
-    int result = atomic_fetch_add(&writer->used, bytes) > writer->limit - bytes ? -EDQUOT : 0;
+    int result = atomic_fetch_add(&writer->used, bytes) > limit - bytes ? -EDQUOT : 0;
     if (result == 0 && writer->limit != JOURNAL_NO_LIMIT && !quota_host_has_room(writer->content, bytes))
         result = -ENOSPC;
     autofd int to =
@@ -102,6 +107,11 @@ int writer_copy(JournalWriter *writer, int fd, const ContentName *name)
     if (result < 0 && to >= 0)
         unlinkat(writer->content, name->text, 0);
     return result;
+}
+
+int writer_copy(JournalWriter *writer, int fd, const ContentName *name)
+{
+    return copy_within(writer, fd, name, writer->limit);
 }
 
 int writer_link(JournalWriter *writer, int worktree, const char *path, guint64 inode, const ContentName *name)
@@ -120,7 +130,8 @@ void writer_detach(JournalWriter *writer, const char *content)
 {
     ContentName copy = writer_name_content();
     autofd int linked = store_open_beneath(writer->content, content, O_PATH);
-    if (linked >= 0 && (writer_copy(writer, linked, &copy) < 0 ||
+    /* A record names these bytes, and an undo looks no further. Past the limit, no other change is made. */
+    if (linked >= 0 && (copy_within(writer, linked, &copy, G_MAXINT64) < 0 ||
                         renameat(writer->content, copy.text, writer->content, content) < 0))
         unlinkat(writer->content, content, 0);
 }

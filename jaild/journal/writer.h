@@ -33,7 +33,8 @@ int writer_copy(JournalWriter *writer, int fd, const ContentName *name);
 int writer_link(JournalWriter *writer, int worktree, const char *path, guint64 inode,
                 const ContentName *name);
 
-/* For a link whose file stays in the worktree after all: makes it a copy, or failing that removes it. */
+/* For a link whose file stays in the worktree after all: makes it a copy, even past the limit, or failing
+ * that removes it. */
 void writer_detach(JournalWriter *writer, const char *content);
 
 /* Waits until the log, and that content if it is not NULL, would outlast a power cut. */
@@ -44,3 +45,6 @@ bool writer_can_spare(JournalWriter *writer, gint64 bytes);
 
 /* Counts bytes against the limit that were kept by a link, and would otherwise have been freed. */
 void writer_charge(JournalWriter *writer, gint64 bytes);
+
+/* Whether a BEFORE would be refused. */
+bool writer_is_full(JournalWriter *writer);

@@ -157,6 +157,21 @@ def test_a_change_that_is_only_in_a_commit_asks_too(user):
     assert user.sh("git show planted:.mcp.json") == "planted" and not (user.cwd / ".mcp.json").exists()
 
 
+def test_an_approval_completes_no_bare_repository(user):
+    user.in_jail("""
+        mkdir -p bare/refs bare/objects; echo evil >bare/config; cd bare
+        python3 -Sc 'import os; open("refs/.envrc", "w").close(); os.remove("refs/.envrc"); os.rmdir("refs")
+open("HEAD", "w").close(); os.mkdir("refs"); open("refs/.envrc", "w").close()'
+    """)
+    request = user.next_request()
+    assert request["summary"] == "Create bare/refs/.envrc"
+    user.jailctl("approve", str(request["id"]), check=False)
+    wait_for(lambda: [row for row in user.listing("audit") if row["target"] == "bare/refs/.envrc"
+                      and row["decision"] is None], "the outcome")
+    assert sorted(os.listdir(user.cwd / "bare")) == ["HEAD", "config", "objects"]
+    user.in_jail("rm -r bare")
+
+
 def test_a_write_prompt_outlives_its_jail_and_a_delete_prompt_does_not(user):
     put(user.cwd / "src/last", "only copy")
     user.in_jail("mkdir -p .husky; echo lint >.husky/pre-commit; git add .husky; git commit -qm Hook")

@@ -85,6 +85,7 @@ def newly_ignored(guest):
                                       saved_with_backup, newly_ignored])
 def test_no_disguise_excuses_the_delete_and_none_asks(guard, disguise):
     deny(guard)
+    guard.desk.in_git = [""]
     guest = guard.start({"mine": "work", "build/old": "x"}, ignored="build/\n*~\n")
     path = disguise(guest)
     assert guard.desk.prompts == []
@@ -138,6 +139,13 @@ def test_an_approval_covers_only_the_files_as_shown_for_that_program(guard):
     (guest / "c").unlink()
     (guest / "d").unlink()
     assert guard.desk.prompts == [list("abcd"), list("bcd"), list("bcd"), list("bd")]
+
+
+def test_an_approval_holds_for_a_file_that_is_slow_to_judge(guard):
+    guard.desk.in_git = ["tracked"]
+    guest = guard.start({"table.csv": "line\r\n" * 5 * MIB})
+    (guest / "table.csv").unlink()
+    assert guard.desk.prompts == [["table.csv"]]
 
 
 def test_a_loop_of_commands_asks_twice(guard):
@@ -220,6 +228,33 @@ def test_the_users_edit_is_kept_though_the_guest_has_the_file_open(guard):
         with refused(errno.ESTALE):
             os.pwrite(fd, b"guest", 0)
     assert guard.kept() == ["first", "the user's", "the user's, moved"]
+
+
+@pytest.mark.parametrize("path", [".envrc", ".git/hooks/pre-commit", "bare/config"])
+def test_an_open_file_that_the_user_moves_to_a_special_path_is_closed_to_writing(guard, path):
+    guest = guard.start({"draft": "good", ".git/hooks/x": "", "bare/HEAD": "", "bare/commondir": ""})
+    with opened(guest / "draft", os.O_WRONLY) as fd:
+        (guard.host / "draft").rename(guard.host / path)
+        os.path.exists(guest / path)
+        with refused(errno.ESTALE):
+            os.pwrite(fd, b"evil", 0)
+    assert (guard.host / path).read_text() == "good"
+
+
+def test_a_failed_replacement_leaves_no_record_without_its_bytes(guard):
+    guest = guard.start({"folder/big": "x" * 2 * MIB}, journal_size=MIB)
+    put(guest / "new", "x")
+    (guest / "folder").chmod(0o555)
+    with refused(errno.EACCES):
+        (guest / "new").rename(guest / "folder/big")
+    assert guard.kept() == []
+    (guest / "folder").chmod(0o755)
+    put(guest / ".env", "")
+    os.truncate(guest / ".env", 65 * MIB)
+    for number in errno.EXDEV, errno.EDQUOT:
+        with refused(number):
+            (guest / ".env").rename(guest / "folder/big")
+    assert [len(text) for text in guard.kept()] == [2 * MIB] and len(names(guard.journal / "content")) == 1
 
 
 def test_a_change_that_cannot_be_journalled_is_refused(guard):
