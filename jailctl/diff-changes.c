@@ -91,7 +91,7 @@ static GHashTable *pair_renames(const Present *present)
     return pairs;
 }
 
-static char status_of(mode_t before, mode_t after)
+static int status_of(mode_t before, mode_t after)
 {
     return !before ? 'A' : !after ? 'D' : (before ^ after) & S_IFMT ? 'T' : 'M';
 }

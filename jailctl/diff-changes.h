@@ -8,7 +8,7 @@
 #define DIFF_FILE_LIMIT ((gint64)32 << 20)
 
 typedef struct {
-    char status;                /* A, D, M, R or T, as in git */
+    int status;                 /* A, D, M, R or T, as in git */
     const Spot *before, *after; /* where it was and is, or NULL; `then` and `live` count */
     bool has_other_bytes;
     bool user_changed;

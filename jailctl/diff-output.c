@@ -129,7 +129,7 @@ static void print_file(const FileChange *change, const DiffStyle *style)
         print_hunks(change->body, style);
 }
 
-static const char *status_word(char status)
+static const char *status_word(int status)
 {
     return status == 'A'   ? "added"
            : status == 'D' ? "deleted"

@@ -101,6 +101,15 @@ static Spot *find_equal(const Planner *planner, const Original *original)
     return NULL;
 }
 
+static Spot *prefer_visible(const Present *present, const GPtrArray *names)
+{
+    Spot *spot = names->pdata[0];
+    for (guint i = 1; i < names->len && present_is_hidden(present, spot); i++)
+        spot = names->pdata[i];
+    g_assert(spot);
+    return spot;
+}
+
 static void find_holder(gpointer key, gpointer value, gpointer data)
 {
     Planner *planner = data;
@@ -111,9 +120,8 @@ static void find_holder(gpointer key, gpointer value, gpointer data)
     const GPtrArray *names =
         file->is_gone && !original->links_back ? NULL : present_names(present, &file->then);
     bool is_intact = original->links_back || (!file->content && !file->is_lost);
-    for (guint i = 0; is_intact && names && i < names->len; i++)
-        if (!original->holder || present_is_hidden(present, original->holder))
-            original->holder = names->pdata[i];
+    if (is_intact && names)
+        original->holder = prefer_visible(present, names);
     if (!is_intact && (original->holder = find_equal(planner, original))) {
         g_hash_table_add(planner->claimed, &original->holder->live);
         names = present_names(present, &original->holder->live);

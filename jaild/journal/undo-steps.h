@@ -48,4 +48,4 @@ static inline bool step_is_active(const Step *step)
 bool step_has_original(const Step *step);
 
 /* undo-apply.c */
-void steps_apply(Steps *steps, JournalWriter *writer);
+void steps_apply(Steps *plan, JournalWriter *writer);

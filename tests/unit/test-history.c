@@ -20,32 +20,23 @@ static Journal *new_journal(void)
 }
 
 /* Each record's time is its number, from 1. */
-static JournalHistory *sum_up(Record *records, size_t count, gint64 since)
+static JournalHistory *sum_up(Record **records, size_t count, gint64 since)
 {
     HistoryReader *reader = journal_history_begin(&(Journal){.started = 0}, since);
     for (size_t i = 0; i < count; i++) {
-        records[i].time = (gint64)i + 1;
-        journal_history_note(reader, &records[i]);
+        records[i]->time = (gint64)i + 1;
+        journal_history_note(reader, records[i]);
     }
     return journal_history_end(reader);
 }
 #define SUM_UP(records, since) sum_up(records, G_N_ELEMENTS(records), since)
-#define BEFORE(name, ...)                                   \
-    {                                                       \
-        RECORD_BEFORE, .path = (name), .state = __VA_ARGS__ \
-    }
-#define AFTER(name, ...)                                   \
-    {                                                      \
-        RECORD_AFTER, .path = (name), .state = __VA_ARGS__ \
-    }
-#define REF(name, old, new)                                    \
-    {                                                          \
-        RECORD_REF, .path = (name), .from = (old), .to = (new) \
-    }
+#define BEFORE(name, ...) (&(Record){RECORD_BEFORE, .path = (name), .state = __VA_ARGS__})
+#define AFTER(name, ...) (&(Record){RECORD_AFTER, .path = (name), .state = __VA_ARGS__})
+#define REF(name, old, new) (&(Record){RECORD_REF, .path = (name), .from = (old), .to = (new)})
 
 static void test_content_follows_a_renamed_file(void **state)
 {
-    Record records[] = {
+    Record *records[] = {
         BEFORE("a", FILE_OF(1, 5)),
         BEFORE("b", NOTHING),
         AFTER("a", NOTHING),
@@ -70,7 +61,7 @@ static void test_content_follows_a_renamed_file(void **state)
 
 static void test_a_later_file_with_the_same_identity_is_another(void **state)
 {
-    Record records[] = {
+    Record *records[] = {
         BEFORE("a", FILE_OF(1, 5), .flags = RECORD_LAST_NAME | RECORD_NOT_KEPT),
         AFTER("a", NOTHING),
         BEFORE("b", NOTHING),
@@ -87,7 +78,7 @@ static void test_a_later_file_with_the_same_identity_is_another(void **state)
 
 static void test_short_lived_files_take_no_memory(void **state)
 {
-    Record records[] = {
+    Record *records[] = {
         BEFORE("a.o", NOTHING),
         AFTER("a.o", FILE_OF(1, 0)),
         BEFORE("a.o", FILE_OF(1, 9), .flags = RECORD_LAST_NAME),
@@ -99,7 +90,7 @@ static void test_short_lived_files_take_no_memory(void **state)
 
 static void test_refs_have_net_moves(void **state)
 {
-    Record records[] = {
+    Record *records[] = {
         REF("refs/heads/back", "1", "2"),  REF("refs/heads/back", "2", "1"),
         REF("refs/heads/mixed", "1", "2"), REF("refs/heads/mixed", "3", "4"),
         REF("refs/heads/new", NULL, "1"),  REF("refs/heads/new", "1", "2"),
