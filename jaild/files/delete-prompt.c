@@ -115,7 +115,7 @@ static char *describe(const HostSide *side, const GPtrArray *files, const char *
         g_string_printf(text, "The jail did not make these, and git has no copy of %u of them. ",
                         only_copies);
     else
-        g_string_printf(text, "Git has no copy of %s. ", files->len > 1 ? "these" : "this");
+        g_string_printf(text, "No commit of this project has %s. ", files->len > 1 ? "these" : "this");
     g_string_append_printf(text, "`jailctl undo %s PATH` can bring %s back.\n", side->folder->name,
                            files->len > 1 ? "them" : "it");
     g_autofree char *command = text_visible(untrusted_command);

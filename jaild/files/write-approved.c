@@ -7,6 +7,7 @@
 
 #include "common/io.h"
 #include "common/text.h"
+#include "jaild/git/blob-id.h"
 #include "jaild/guard/bare-repository.h"
 #include "jaild/journal/by-host.h"
 
@@ -76,10 +77,20 @@ static int put(int folder, const char *name, const ProposedChange *change)
     return result;
 }
 
+static RecordFlags worth_of(const HostSide *side, const ProposedChange *change)
+{
+    if (!S_ISREG(change->old_mode))
+        return 0;
+    g_autofree char *id =
+        blob_id_of(g_bytes_get_data(change->before, NULL), g_bytes_get_size(change->before), side->id_length);
+    g_autoptr(GBytes) in_git = side->broker ? broker_read_blob(side->broker, id, PROPOSAL_FILE_MAX) : NULL;
+    return RECORD_FOREIGN | (in_git ? 0 : RECORD_ONLY_COPY);
+}
+
 static int write_one(const HostSide *side, const ProposedChange *change)
 {
     RecordFlags flags = change->after ? 0 : RECORD_DELETED;
-    RecordFlags old_flags = change->old_mode ? RECORD_LAST_NAME : 0;
+    RecordFlags old_flags = change->old_mode ? RECORD_LAST_NAME | worth_of(side, change) : 0;
     g_autofree char *name = g_path_get_basename(change->path);
     autofd int folder = open_parent(side, change->path);
     if (folder >= 0 && change->after && may_complete_repository(side, folder, name, change->path))

@@ -61,17 +61,26 @@ bool write_prompt_make(const HostSide *side, const Proposal *proposal, WriteProm
     if (!is_compared)
         return false;
 
+    /* Deletions come first in a proposal, and matter least. */
+    guint lead = 0;
+    while (lead + 1 < changes->len && !((ProposedChange *)changes->pdata[lead])->after)
+        lead++;
     GString *detail =
         g_string_new("Your editor, shell, git or agent may run this on the host without asking.");
-    for (guint i = 0; i < changes->len; i++)
-        describe(detail, changes->pdata[i], &g_array_index(diffs, Diff, i));
-    const ProposedChange *first = changes->pdata[0];
+    for (guint i = 0; changes->len > 1 && i < changes->len; i++) {
+        g_autofree char *path =
+            text_visible(((ProposedChange *)changes->pdata[(lead + i) % changes->len])->path);
+        g_string_append_printf(detail, "%s%s", i ? ", " : "\nFiles: ", path);
+    }
+    for (guint i = lead; i < lead + changes->len; i++)
+        describe(detail, changes->pdata[i % changes->len], &g_array_index(diffs, Diff, i % changes->len));
+    const ProposedChange *first = changes->pdata[lead];
     g_autofree char *name = text_visible_short(first->path, 80);
-    *prompt = (WritePrompt){text_visible(first->path),
-                            changes->len > 1 ? g_strdup_printf("Change %s and %u more protected file%s", name,
-                                                               changes->len - 1, changes->len > 2 ? "s" : "")
-                                             : g_strdup_printf("%s %s%s", verb_of(first), name,
-                                                               first->is_commit ? " in a commit" : ""),
-                            g_string_free(detail, FALSE)};
+    g_autofree char *rest =
+        changes->len > 1 ? g_strdup_printf(", and %u more", changes->len - 1) : g_strdup("");
+    *prompt = (WritePrompt){
+        text_visible(first->path),
+        g_strdup_printf("%s %s%s%s", verb_of(first), name, first->is_commit ? " in a commit" : "", rest),
+        g_string_free(detail, FALSE)};
     return true;
 }

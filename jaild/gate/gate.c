@@ -111,7 +111,8 @@ static const char *reason_to_refuse(Gate *gate, const GateRequest *request)
     if (waiting >= GATE_MAX_PENDING_PER_JAIL)
         return G_STRINGIFY(GATE_MAX_PENDING_PER_JAIL) " requests from this jail already wait for the user. "
                                                       "Wait for their answers first";
-    if (request->client && count_recent_denials(gate, g_str_hash(request->jail)) >= GATE_MAX_ABANDONED)
+    if ((request->client || request->is_moot) &&
+        count_recent_denials(gate, g_str_hash(request->jail)) >= GATE_MAX_ABANDONED)
         return "this jail keeps giving up on its prompts, so the user is not asked for a few minutes. Let a "
                "request wait";
     if (count_recent_denials(gate, subject_of(request)) >= GATE_MAX_DENIALS)
@@ -151,7 +152,7 @@ Ticket *gate_open(Gate *gate, const GateRequest *request, GError **error)
                        .client = request->client ? request->client : -1,
                        request->is_moot,
                        request->data,
-                       request->moot_via ? request->moot_via : "policy"};
+                       request->moot_via};
     gate->pending = g_list_append(gate->pending, ticket);
     return ticket;
 }
@@ -268,10 +269,16 @@ static bool check_pending(Ticket *ticket)
 {
     bool is_moot = ticket->is_moot && ticket->is_moot(ticket->data);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&ticket->gate->lock);
-    if (is_moot && is_pending(ticket))
-        conclude(ticket, (AuditEntry){.decision = "withdrawn", .actor = "jaild", .via = ticket->moot_via},
-                 "withdrawn: the question no longer stands.", NULL);
-    return is_pending(ticket);
+    if (!is_moot || !is_pending(ticket))
+        return is_pending(ticket);
+    if (ticket->moot_via)
+        remember_denial(ticket->gate, g_str_hash(field(ticket, "jail")));
+    conclude(ticket,
+             (AuditEntry){.decision = "withdrawn",
+                          .actor = "jaild",
+                          .via = ticket->moot_via ? ticket->moot_via : "policy"},
+             "withdrawn: the question no longer stands.", NULL);
+    return false;
 }
 
 static void heed_prompt(const Ticket *ticket, PromptAnswer answer, GateNews news, gpointer data)

@@ -40,7 +40,9 @@ typedef struct {
     /* NULL, or asked each second while it waits: whether the question has become needless. */
     bool (*is_moot)(gpointer data);
     gpointer data;
-    const char *moot_via; /* a constant for the log; NULL: "policy" */
+    /* NULL if a new rule would be why. Otherwise a constant for the log, and the request counts as abandoned.
+     */
+    const char *moot_via;
 } GateRequest;
 
 /* News for the agent while it waits, such as that the prompt was dismissed. */

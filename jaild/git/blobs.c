@@ -41,9 +41,13 @@ void blobs_free(Blobs *blobs)
 static void tell_first_index(const Blobs *blobs, GString *rows)
 {
     g_autofree char *index = stores_path(blobs->stores, FIRST_INDEX);
+    const Stores *stores = blobs->stores;
+    GitCall call = {.variable = "GIT_INDEX_FILE", index};
+    g_autoptr(Changes) staged =
+        changes_staged(stores->host, &call, blobs->head ? blobs->head : stores->empty_tree, NULL);
     g_autoptr(GString) output =
-        repo_output(blobs->stores->host, &(GitCall){.variable = "GIT_INDEX_FILE", index},
-                    GIT_ARGS("ls-files", "--stage", "--debug", "-z"), NULL);
+        staged ? repo_output(stores->host, &call, GIT_ARGS("ls-files", "--stage", "--debug", "-z"), NULL)
+               : NULL;
     for (const char *at = output ? output->str : ""; *at;) {
         char id[65], modified[32], inode[16], size[16];
         const char *details = at + strlen(at) + 1;
@@ -55,32 +59,46 @@ static void tell_first_index(const Blobs *blobs, GString *rows)
             length == 0)
             return;
         g_autofree char *stamp = g_strjoin(" ", inode, size, modified, NULL);
-        word_line_add_row(rows, id, stamp, NULL);
+        if (!g_hash_table_contains(staged, strchr(at, '\t') + 1))
+            word_line_add_row(rows, id, stamp, NULL);
         at = details + length;
     }
 }
 
-static void tell_new_commits(Blobs *blobs, GString *rows)
+static Ids *list_tips(const Blobs *blobs, const char *const *arguments)
 {
-    const Repo *host = blobs->stores->host;
-    g_autoptr(GString) listed =
-        repo_output(host, GIT_PLAIN,
-                    GIT_ARGS("rev-parse", "--branches", "--glob=refs/jail", "--glob=refs/stas[h]"), NULL);
+    g_autoptr(GString) listed = repo_output(blobs->stores->host, GIT_PLAIN, arguments, NULL);
     g_autoptr(GPtrArray) lines = listed ? repo_records(listed, '\n') : g_ptr_array_new();
-    g_autoptr(Ids) tips = ids_new();
+    Ids *tips = ids_new();
     for (guint i = 0; i < lines->len; i++)
         ids_add(tips, lines->pdata[i]);
-    ids_add(tips, blobs->head);
+    return tips;
+}
+
+static void tell_beyond_known(const Blobs *blobs, Ids *tips, GString *rows)
+{
     g_autoptr(GString) range = ids_range(tips, blobs->tips);
     g_autoptr(GString) objects =
-        range ? repo_output(host, GIT_INPUT(range),
+        range ? repo_output(blobs->stores->host, GIT_INPUT(range),
                             GIT_ARGS("rev-list", "--objects", "--no-object-names", "--ignore-missing",
                                      "--missing=allow-any", "--stdin"),
                             NULL)
               : NULL;
     if (objects)
         g_string_append(rows, objects->str);
-    ids_add_all(blobs->tips, tips);
+}
+
+/* A branch has a reflog. What is only on the shelf goes when the guest lets go of it, and so counts as
+ * stashed. */
+static void tell_new_commits(Blobs *blobs, GString *rows)
+{
+    g_autoptr(Ids) branches = list_tips(blobs, GIT_ARGS("rev-parse", "--branches"));
+    g_autoptr(Ids) shelved = list_tips(blobs, GIT_ARGS("rev-parse", "--glob=refs/jail"));
+    ids_add(branches, blobs->head);
+    tell_beyond_known(blobs, branches, rows);
+    ids_add_all(blobs->tips, branches);
+    word_line_add_row(rows, "stashed", NULL);
+    tell_beyond_known(blobs, shelved, rows);
 }
 
 /* The user has checked out another commit, which may be an old one. */

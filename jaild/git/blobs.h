@@ -1,5 +1,5 @@
-/* The contents that the host's repository holds, for the delete gate. What a guest has only staged is not
- * among them. One call at a time. */
+/* The contents that the host's repository holds, for the delete gate. What is only staged is not among them.
+ * One call at a time. */
 #pragma once
 
 #include "jaild/git/stores.h"
@@ -10,6 +10,7 @@ typedef struct Blobs Blobs;
 Blobs *blobs_new(Stores *stores, Refs *first_refs, GError **error);
 void blobs_free(Blobs *blobs);
 
-/* Adds a row for each that was not told before: its id, and for a file of the first index the stamp by which
- * git knows it unchanged. */
+/* Adds a row for each committed one that was not told before: its id, and for a file of the first index the
+ * stamp by which git knows it unchanged. If any ref has moved, a row "stashed" and all that are only shelved
+ * follow. */
 void blobs_tell_new(Blobs *blobs, GString *rows);

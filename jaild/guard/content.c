@@ -4,6 +4,7 @@
 #include "jaild/guard/bare-repository.h"
 #include "jaild/guard/copy.h"
 #include "jaild/guard/journalling.h"
+#include "jaild/guard/walk.h"
 
 #include <sys/uio.h>
 
@@ -20,6 +21,24 @@ static bool is_journalled(const View *view, const Node *node)
     return view->keeper && node_id(node)->store == view->worktree;
 }
 
+typedef struct {
+    const FileId *id;
+    char *path;
+} Search;
+
+static int search_entry(const WalkEntry *entry, void *data)
+{
+    Search *search = data;
+    FileStatus status;
+    if (entry->inode == search->id->inode &&
+        store_status(search->id->store, entry->folder, entry->name, &status) == 0 &&
+        file_id_equal(&status.id, search->id))
+        search->path = g_strdup(entry->path);
+    else
+        walk_into(entry, search_entry, search);
+    return search->path ? -EEXIST : 0;
+}
+
 /* Where an open file is now, also if the host has moved it. NULL if that is not in the worktree. */
 static char *find_path(View *view, const Node *node, int fd)
 {
@@ -34,7 +53,11 @@ static char *find_path(View *view, const Node *node, int fd)
     const char *path = top && whole ? dirs_below(top, whole) : NULL;
     bool is_there = path && store_status(view->worktree, view->worktree->fd, path, &named) == 0 &&
                     file_id_equal(&named.id, &opened.id);
-    return is_there ? g_strdup(path) : NULL;
+    /* The name that it was opened by is gone, but it has another. */
+    Search search = {&opened.id, is_there ? g_strdup(path) : NULL};
+    if (path && !is_there && opened.stat.st_nlink > 0)
+        walk_folder(view->worktree->fd, "", search_entry, &search);
+    return search.path;
 }
 
 /* The user may have moved an open file to where the guest must not write. */

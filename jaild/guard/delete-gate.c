@@ -41,6 +41,8 @@ struct DeleteGate {
     int waiting;
     GMutex lock;
     Burst burst;
+    GHashTable
+        *stashed; /* paths whose only copy went into a stash, and may come back as a file of the guest's */
 };
 
 static void suspect_clear(Suspect *suspect)
@@ -63,6 +65,7 @@ DeleteGate *delete_gate_new(DeleteMode mode)
 {
     DeleteGate *gate = g_new0(DeleteGate, 1);
     gate->mode = mode;
+    gate->stashed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_mutex_init(&gate->asking);
     g_mutex_init(&gate->lock);
     return gate;
@@ -71,9 +74,16 @@ DeleteGate *delete_gate_new(DeleteMode mode)
 void delete_gate_free(DeleteGate *gate)
 {
     burst_clear(&gate->burst);
+    g_hash_table_unref(gate->stashed);
     g_mutex_clear(&gate->asking);
     g_mutex_clear(&gate->lock);
     g_free(gate);
+}
+
+static bool came_from_stash(DeleteGate *gate, const char *path)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&gate->lock);
+    return g_hash_table_contains(gate->stashed, path);
 }
 
 static bool is_guarded(View *view, int fd, const char *path, Standing *standing)
@@ -91,9 +101,16 @@ static bool is_guarded(View *view, int fd, const char *path, Standing *standing)
     ledger_judge(keeper->ledger, fd, standing);
     if (keeper->deletes->mode == DELETES_ALWAYS_ASK)
         return standing->worth != 0;
-    /* One that the guest has edited is safe once that is committed. Most repositories have an empty file. */
-    return standing->worth == RECORD_ONLY_COPY && (standing->is_users || standing->state.size == 0 ||
-                                                   !in_git_has(keeper->git, fd, &standing->state));
+    if (!standing->worth && came_from_stash(keeper->deletes, path))
+        standing->worth = RECORD_ONLY_COPY;
+    /* Emptying it must not do, and most repositories have an empty file. */
+    if (standing->worth != RECORD_ONLY_COPY || (!standing->is_users && standing->state.size == 0))
+        return standing->worth == RECORD_ONLY_COPY;
+    InGitState found = in_git_find(keeper->git, fd, &standing->state);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&keeper->deletes->lock);
+    if (found == IN_GIT_STASHED)
+        g_hash_table_add(keeper->deletes->stashed, g_strdup(path));
+    return found == IN_GIT_NOT;
 }
 
 bool delete_gate_guards(View *view, int fd, const char *path)
@@ -128,6 +145,8 @@ int delete_gate_admit(View *view, int fd, const char *path)
     if (!shown || !is_alive(burst, shown->is_awaited ? LONG_PAUSE : SHORT_PAUSE))
         return DELETE_MUST_ASK;
     g_hash_table_remove(burst->files, path);
+    if (burst->is_approved)
+        g_hash_table_remove(gate->stashed, path);
     burst->last_use = g_get_monotonic_time();
     return burst->is_approved ? 0 : -EPERM;
 }

@@ -6,6 +6,7 @@
 
 /* Of the versions that only `undo --to` would want. */
 #define SPARE_COPY_MAX ((gint64)16 << 20)
+#define SPARE_BYTES_A_SECOND ((gint64)64 << 10) /* for each file, as a log would be copied for every line */
 
 static bool has_writers(View *view, const FileId *id)
 {
@@ -23,13 +24,15 @@ static int keep_bytes(View *view, int fd, bool may_link, bool is_needed, Noted *
     gint64 size = standing->state.size;
     ContentName name = writer_name_content();
     bool has_room = is_needed || writer_can_spare(keeper->journal, size);
+    bool is_worth_a_copy =
+        size <= SPARE_COPY_MAX && size / SPARE_BYTES_A_SECOND <= standing->rested / G_TIME_SPAN_SECOND;
     noted->is_linked = may_link && !writer_is_full(keeper->journal) && (has_room || standing->is_users) &&
                        daemon_link(keeper->daemon, noted->path, standing->state.inode, &name) == 0;
     if (noted->is_linked && !standing->is_users)
         writer_charge(keeper->journal, size);
-    int result = noted->is_linked                                    ? 0
-                 : is_needed || (has_room && size <= SPARE_COPY_MAX) ? writer_copy(keeper->journal, fd, &name)
-                                                                     : -EDQUOT;
+    int result = noted->is_linked                             ? 0
+                 : is_needed || (has_room && is_worth_a_copy) ? writer_copy(keeper->journal, fd, &name)
+                                                              : -EDQUOT;
     if (result == 0)
         noted->content = name;
     else
@@ -43,9 +46,10 @@ static int keep_version(View *view, int fd, bool may_link, Noted *noted)
     /* Builds on both sides can take turns at an ignored file for ever. */
     if (standing->is_users)
         return keep_bytes(view, fd, may_link, !standing->is_ignored || !standing->was_kept, noted);
-    if (!standing->is_brief && !standing->is_ignored)
+    bool is_brief = standing->rested < LEDGER_MOMENT;
+    if (!is_brief && !standing->is_ignored)
         return keep_bytes(view, fd, may_link, false, noted);
-    noted->flags |= standing->is_brief ? RECORD_BRIEF : RECORD_NOT_KEPT;
+    noted->flags |= is_brief ? RECORD_BRIEF : RECORD_NOT_KEPT;
     return 0;
 }
 
@@ -132,7 +136,8 @@ static int write_before(View *view, Noted *noted)
     int is_kept = is_absent(fd) ? 0 : fd < 0 ? fd : note_existing(view, fd, noted);
     int result =
         is_kept < 0 ? is_kept : append(view, RECORD_BEFORE, noted, fd, &standing->state, noted->flags);
-    if (result == 0 && standing->is_users && standing->worth == RECORD_ONLY_COPY)
+    /* A link comes to the disk before the unlink does, but a copy need not come before the write. */
+    if (result == 0 && standing->is_users && standing->worth == RECORD_ONLY_COPY && !noted->is_linked)
         result = writer_sync(keeper->journal, noted->content.text);
     if (result == 0 && fd >= 0)
         ledger_enter(keeper->ledger, standing, is_kept && !removes(noted->intent));

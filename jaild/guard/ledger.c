@@ -77,7 +77,7 @@ int ledger_look(Ledger *ledger, int fd, const char *path, Standing *standing)
     standing->is_foreign = !is_folder && (is_changed || entry->left.mode != now->mode);
     standing->is_users = S_ISREG(now->mode) && (is_changed || entry->is_users);
     standing->was_kept = entry && entry->was_kept;
-    standing->is_brief = !is_changed && g_get_monotonic_time() - entry->written < LEDGER_MOMENT;
+    standing->rested = is_changed ? G_MAXINT64 : g_get_monotonic_time() - entry->written;
     standing->worth = standing->is_users || !entry ? 0 : entry->worth;
     bool had_plain_name = entry && entry->is_users && !entry->is_ignored;
     standing->is_ignored =
@@ -93,7 +93,9 @@ void ledger_judge(Ledger *ledger, int fd, Standing *standing)
     if (standing->is_ignored)
         standing->worth = RECORD_IGNORED;
     else
-        standing->worth = in_git_has(ledger->git, fd, &standing->state) ? RECORD_IN_GIT : RECORD_ONLY_COPY;
+        standing->worth = in_git_find(ledger->git, fd, &standing->state) == IN_GIT_COMMITTED
+                              ? RECORD_IN_GIT
+                              : RECORD_ONLY_COPY;
 }
 
 void ledger_enter(Ledger *ledger, const Standing *standing, bool is_kept)

@@ -14,12 +14,12 @@ typedef struct Ledger Ledger;
 
 typedef struct {
     FileStatus status;
-    FileState state; /* as it is, or from ledger_leave() as the guest left it */
-    bool is_foreign; /* as RECORD_FOREIGN */
-    bool is_users;   /* its bytes are not the guest's, and not in the journal */
-    bool was_kept;   /* an earlier version is in the journal, or it is the guest's own */
-    bool is_ignored; /* under every name that it was seen with */
-    bool is_brief;
+    FileState state;   /* as it is, or from ledger_leave() as the guest left it */
+    bool is_foreign;   /* as RECORD_FOREIGN */
+    bool is_users;     /* its bytes are not the guest's, and not in the journal */
+    bool was_kept;     /* an earlier version is in the journal, or it is the guest's own */
+    bool is_ignored;   /* under every name that it was seen with */
+    gint64 rested;     /* since the guest last wrote it */
     RecordFlags worth; /* RECORD_ONLY_COPY, RECORD_IN_GIT, RECORD_IGNORED, or none for the guest's own */
 } Standing;
 

@@ -41,7 +41,10 @@ int by_host_note_before(JournalWriter *writer, const Store *worktree, const char
         result = writer_copy(writer, fd, &name);
         record.content = g_strdup(name.text);
     }
-    return result < 0 ? result : writer_append(writer, &record);
+    if (result == 0)
+        result = writer_append(writer, &record);
+    return result == 0 && record.content && (flags & RECORD_ONLY_COPY) ? writer_sync(writer, record.content)
+                                                                       : result;
 }
 
 int by_host_note_after(JournalWriter *writer, const Store *worktree, const char *path, RecordFlags flags)

@@ -115,6 +115,14 @@ def test_the_users_uncommitted_edit_is_an_only_copy(user):
     assert client.wait(PATIENCE) == 0 and user.sh("cat src/a") == "a"
 
 
+def test_a_stash_asks_nothing_and_excuses_nothing_once_it_is_popped(user):
+    put(user.cwd / "src/idea", "an idea")
+    user.sh("echo staged >>src/a; git add src/a")
+    outcome = user.answering("git stash -qu; git stash pop -q --index; sleep 2; rm src/idea src/a", "deny")
+    assert outcome.asked == [("delete", "Delete up to 2 files in src (16B)")] and user.sh("cat src/idea") == "an idea"
+    user.sh("git reset -q --hard; rm src/idea")
+
+
 def test_a_protected_file_arrives_only_as_approved(user):
     file = user.cwd / ".vscode/settings.json"
     user.in_jail("sudo sed -i s/1/2/ .vscode/settings.json")

@@ -257,6 +257,15 @@ def test_a_failed_replacement_leaves_no_record_without_its_bytes(guard):
     assert [len(text) for text in guard.kept()] == [2 * MIB] and len(names(guard.journal / "content")) == 1
 
 
+def test_an_open_file_can_be_written_once_only_its_other_name_is_left(guard):
+    guest = guard.start({"a": "first", "far/x": ""})
+    os.link(guard.host / "a", guard.host / "far/b")
+    with opened(guest / "a", os.O_WRONLY) as fd:
+        (guest / "a").unlink()
+        os.write(fd, b"later")
+    assert guard.kept() == ["first"] and (guard.host / "far/b").read_text() == "later"
+
+
 def test_a_change_that_cannot_be_journalled_is_refused(guard):
     files = {"big": "x" * 2 * MIB, "small": "x"}
     guard.desk.can_link = False
@@ -270,3 +279,13 @@ def test_a_change_that_cannot_be_journalled_is_refused(guard):
     with pytest.raises(OSError):
         (guest / "small").write_text("y")
     assert contents(guard.host) == files
+
+
+def test_a_log_is_not_copied_for_each_line(guard):
+    guest = guard.start({"log": "x" * MIB, "small": "x"})
+    for _ in range(2):
+        for name in "log", "small":
+            with (guest / name).open("a") as file:
+                file.write("line")
+        time.sleep(1.1)
+    assert [len(text) for text in guard.kept()] == [MIB, 1, 5]
