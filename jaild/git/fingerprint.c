@@ -62,8 +62,8 @@ char *fingerprint_take(const Stores *stores)
     g_autofree char *shadow = stores_path(stores, FOLDER_SHADOW);
     g_autoptr(GChecksum) sum = g_checksum_new(G_CHECKSUM_SHA1);
     add_files(sum, files_open_beneath(shadow, ".git", O_PATH | O_DIRECTORY),
-              GIT_ARGS("HEAD", "index", "config", "packed-refs", "rebase-merge", "MERGE_HEAD", "refs",
-                       "worktrees"));
+              GIT_ARGS("HEAD", "index", "config", "packed-refs", "rebase-merge", "rebase-apply", "MERGE_HEAD",
+                       "MERGE_AUTOSTASH", "refs", "worktrees"));
     add_files(sum, open(project->git_dir, O_PATH | O_CLOEXEC), GIT_ARGS("index"));
     add_host_refs(sum, project);
     return g_strdup_printf("%s %d", g_checksum_get_string(sum), host_is_busy(stores));
