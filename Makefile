@@ -31,7 +31,8 @@ UNIT_TESTS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/tests/%)
 LIBEXEC := $(BUILD)/libexec/agent-jail
 SHARE := $(BUILD)/share/agent-jail
 DATA := $(patsubst data/%,$(SHARE)/%,$(shell find data -type f)) \
-	$(patsubst guest/%,$(SHARE)/%,$(wildcard guest/boot/* guest/debian/*))
+	$(patsubst guest/%,$(SHARE)/%,$(wildcard guest/boot/* guest/debian/*)) \
+	$(addprefix $(SHARE)/flake/,flake.nix flake.lock nix/image.nix nix/guest.nix $(wildcard guest/boot/* guest/nixos/*))
 GUEST_TOOLS := $(patsubst guest/tools/%,$(LIBEXEC)/guest/%,$(wildcard guest/tools/*))
 
 .PHONY: all image test-tools test unit e2e bench lint format clean
@@ -82,6 +83,8 @@ $(BUILD)/tests/%: $(BUILD)/sanitized/tests/unit/%.o $(BUILD)/sanitized/libjail.a
 define copy
 @mkdir -p $(@D) && cp $< $@
 endef
+$(SHARE)/flake/%: %
+	$(copy)
 $(SHARE)/%: data/%
 	$(copy)
 $(SHARE)/%: guest/%
@@ -90,7 +93,7 @@ $(LIBEXEC)/guest/%: guest/tools/%
 	$(copy)
 
 image: all
-	$(BUILD)/bin/jailctl image build --if-missing
+	$(BUILD)/bin/jailctl image build debian --if-missing
 
 test-tools:
 	scripts/fetch-test-tools
@@ -111,11 +114,12 @@ bench: all
 
 C_FILES = $(SOURCES) $(wildcard tests/*/*.c)
 HEADERS = $(wildcard */*.h */*/*.h)
-SCRIPTS = $(shell grep -rlE '^#!.*\b(ba)?sh\b' .ci data guest packaging scripts tests)
+SCRIPTS = $(shell grep -rlE '^#!.*\b(ba)?sh\b' .ci data guest nix packaging scripts tests)
 
 lint: $(C_FILES:%=$(BUILD)/tidy/%)
 	clang-format --dry-run --Werror $(C_FILES) $(HEADERS)
 	shellcheck -x $(SCRIPTS)
+	scripts/lint-nix
 	$(PYTHON) -m flake8 --max-line-length 120 tests
 
 $(BUILD)/tidy/%: % .clang-tidy $(HEADERS)

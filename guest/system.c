@@ -159,18 +159,33 @@ bool system_become_user(void)
            setgroups(0, NULL) == 0 && setgid(GUEST_UID) == 0 && setuid(GUEST_UID) == 0;
 }
 
+/* What an image with an init of its own may have left for us, as `env -0` prints it. */
+static GStrv read_image_variables(void)
+{
+    g_autofree char *content = NULL;
+    gsize length = 0;
+    g_autoptr(GStrvBuilder) variables = g_strv_builder_new();
+    g_file_get_contents(GUEST_RUN "/environment", &content, &length, NULL);
+    for (gsize at = 0; at < length; at += strlen(content + at) + 1)
+        g_strv_builder_add(variables, content + at);
+    return g_strv_builder_end(variables);
+}
+
 GStrv system_user_environment(void)
 {
-    static const char *const variables[] = {
-        ("PATH=" GUEST_BIN ":/home/agent/.local/bin:/run/wrappers/bin:/run/current-system/sw/bin:"
-         "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"),
-        "HOME=/home/agent",
-        "USER=agent",
-        "LOGNAME=agent",
-        "LANG=C.UTF-8",
-        NULL,
-    };
-    GStrv environment = certificates_add_variables(g_strdupv((GStrv)variables));
+    GStrv environment = read_image_variables();
+    const char *own = g_environ_getenv(environment, "PATH");
+    g_autofree char *path = g_strconcat(
+        GUEST_BIN ":/home/agent/.local/bin:", own ? own : "/run/wrappers/bin:/run/current-system/sw/bin",
+        ":/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", NULL);
+    const char *const variables[][2] = {{"PATH", path},
+                                        {"HOME", "/home/agent"},
+                                        {"USER", "agent"},
+                                        {"LOGNAME", "agent"},
+                                        {"LANG", "C.UTF-8"}};
+    for (size_t i = 0; i < G_N_ELEMENTS(variables); i++)
+        environment = g_environ_setenv(environment, variables[i][0], variables[i][1], TRUE);
+    environment = certificates_add_variables(environment);
     const char *shell = access("/bin/bash", X_OK) == 0 ? "/bin/bash" : "/run/current-system/sw/bin/bash";
     return g_environ_setenv(environment, "SHELL", shell, TRUE);
 }

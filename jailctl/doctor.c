@@ -12,6 +12,7 @@
 #include "jailctl/cli.h"
 #include "jailctl/commands.h"
 #include "jailctl/doctor-packages.h"
+#include "jailctl/image-nix.h"
 #include "jailctl/image-store.h"
 #include "jaild/policy/policy.h"
 #include "jaild/sandbox/process.h"
@@ -210,12 +211,14 @@ static char *check_image_age(GError **error)
     if (days < IMAGE_STALE_DAYS)
         return g_strdup("the image is not known to be stale");
     fail(error, "the image %s is stale: it lacks %" G_GINT64_FORMAT " days of security updates%s", name, days,
-         strcmp(name, IMAGE_DEFAULT) == 0 ? "; run `jailctl image build`" : "");
+         strcmp(name, IMAGE_DEFAULT) == 0 ? "; run `jailctl image build debian`" : "");
     return NULL;
 }
 
 static char *check_image_builder(GError **error)
 {
+    if (image_nix_is_possible())
+        return g_strdup("Nix can build the NixOS guest");
     g_autoptr(GStrvBuilder) missing = g_strv_builder_new();
     add_missing(missing, (const char *[]){"mmdebstrap", getuid() != 0 ? "newuidmap" : NULL, NULL});
     glob_t keys = {0};

@@ -9,6 +9,7 @@
 #include "common/image.h"
 #include "jailctl/cli.h"
 #include "jailctl/commands.h"
+#include "jailctl/image-nix.h"
 #include "jailctl/image-store.h"
 #include "jailctl/table.h"
 
@@ -40,22 +41,25 @@ static bool run_recipe(const char *output, const char *mirror, GError **error)
                         "what a build needs"));
 }
 
-static bool is_called_for(const Options *options)
+static bool is_called_for(const Options *options, const char *name)
 {
-    g_autoptr(Image) existing = image_open(IMAGE_DEFAULT, NULL);
+    g_autoptr(Image) existing = image_open(name ? name : image_default(), NULL);
     return (!options->if_missing && !options->if_stale) || (options->if_missing && !existing) ||
-           (options->if_stale && image_store_age(IMAGE_DEFAULT) >= IMAGE_STALE_DAYS);
+           (options->if_stale && image_store_age(name ? name : IMAGE_DEBIAN) >= IMAGE_STALE_DAYS);
 }
 
 /* Built aside and swapped in whole, so that a failure leaves the old image and a jail never sees half of one.
  */
-static bool build(const Options *options, GError **error)
+static bool build(const Options *options, const char *name, GError **error)
 {
-    if (!is_called_for(options))
+    if (!is_called_for(options, name))
         return true;
     autofd int lock = image_store_lock(LOCK_EX, error);
-    if (lock < 0 || !is_called_for(options))
+    if (lock < 0 || !is_called_for(options, name))
         return lock >= 0;
+    if (name ? strcmp(name, IMAGE_NIXOS) == 0
+             : !options->mirror && !options->if_stale && image_nix_is_possible())
+        return image_nix_build(error);
     g_autofree char *place = image_folder(IMAGE_DEFAULT);
     g_autofree char *staging = image_folder(".building");
     if (!image_store_delete(staging, error) || !run_recipe(staging, options->mirror, error) ||
@@ -100,10 +104,12 @@ static int carry_out(const Options *options, char **words)
     }
     if (strcmp(words[0], "rm") == 0 && words[1] && !is_for_build && !options->as_json)
         return remove_images(words + 1, &error) ? EXIT_SUCCESS : cli_fail(error);
-    if (strcmp(words[0], "build") == 0 && !words[1] && !options->as_json &&
+    bool is_ours = !words[1] || (!words[2] && (strcmp(words[1], IMAGE_DEBIAN) == 0 ||
+                                               (strcmp(words[1], IMAGE_NIXOS) == 0 && !options->mirror)));
+    if (strcmp(words[0], "build") == 0 && is_ours && !options->as_json &&
         (!options->mirror || g_uri_peek_scheme(options->mirror)))
-        return build(options, &error) ? EXIT_SUCCESS : cli_fail(error);
-    cli_say("usage: jailctl image build [--mirror URL] [--if-missing] [--if-stale]\n"
+        return build(options, words[1], &error) ? EXIT_SUCCESS : cli_fail(error);
+    cli_say("usage: jailctl image build [debian [--mirror URL] | nixos] [--if-missing] [--if-stale]\n"
             "or: jailctl image ls [--json]\n"
             "or: jailctl image rm IMAGE...");
     return EXIT_USAGE;
@@ -122,13 +128,14 @@ int command_image(int argc, char **argv)
         CLI_JSON_OPTION(given.as_json),
         G_OPTION_ENTRY_NULL,
     };
-    const CliSyntax syntax = {"image",
-                              "build | ls | rm IMAGE...",
-                              "Builds the Debian guest image, lists the images, or deletes some.",
-                              options,
-                              1,
-                              -1,
-                              false};
+    const CliSyntax syntax = {
+        "image",
+        "build [IMAGE] | ls | rm IMAGE...",
+        "Builds the image debian or, with Nix, nixos; lists the images, or deletes some.",
+        options,
+        1,
+        -1,
+        false};
     int status = cli_parse(&syntax, &argc, &argv) ? carry_out(&given, argv + 1) : EXIT_USAGE;
     g_free(given.mirror);
     return status;

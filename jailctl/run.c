@@ -41,6 +41,7 @@ int command_run(int argc, char **argv)
     g_autofree char *memory = NULL;
     g_autofree char *timeout = NULL;
     g_autofree char *image = NULL;
+    g_autofree char *dev_shell = NULL;
     g_auto(GStrv) given_variables = NULL;
     g_auto(GStrv) allow = NULL;
     g_auto(GStrv) ports = NULL;
@@ -63,6 +64,8 @@ int command_run(int argc, char **argv)
         {"memory", 0, 0, G_OPTION_ARG_STRING, &memory, "How much memory it has, such as 4G", "SIZE"},
         {"timeout", 0, 0, G_OPTION_ARG_STRING, &timeout, "End it after, say, 30m; exit with 124", "DURATION"},
         {"image", 0, 0, G_OPTION_ARG_STRING, &image, "The guest image", "NAME"},
+        {"dev-shell", 0, 0, G_OPTION_ARG_STRING, &dev_shell, "Enter this dev shell of the flake, or none",
+         "NAME"},
         {"update", 0, 0, G_OPTION_ARG_NONE, &update,
          "Only install the agent's newest release, or the version after its name", NULL},
         G_OPTION_ENTRY_NULL,
@@ -88,6 +91,7 @@ int command_run(int argc, char **argv)
     }
     g_auto(GStrv) flags = add_flag(add_flag(g_new0(char *, 1), "cpus", cpus), "memory", memory);
     flags = add_flag(add_flag(flags, "timeout", timeout), "image", image);
+    flags = add_flag(flags, "dev-shell", dev_shell);
     g_auto(GStrv) environment = g_get_environ();
     g_autofree char *here = getcwd(NULL, 0);
     g_autofree char *start = folder && g_path_is_absolute(folder) ? g_strdup(folder)

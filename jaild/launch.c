@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/channel.h"
 #include "common/dirs.h"
 #include "jaild/agents/joining.h"
 #include "jaild/reply.h"
@@ -44,6 +45,17 @@ static void add_variables(GStrvBuilder *builder, GVariant *arguments, const char
         g_strv_builder_addv(builder, variables);
 }
 
+static void run_in_dev_shell(GVariantDict *command, const char *worktree, const char *name)
+{
+    g_autofree const char **given = NULL;
+    g_autoptr(GStrvBuilder) words = g_strv_builder_new();
+    g_strv_builder_add_many(words, GUEST_SHARE "/tools/dev-shell", worktree, name, NULL);
+    if (g_variant_dict_lookup(command, "argv", "^a&ay", &given))
+        g_strv_builder_addv(words, given);
+    g_auto(GStrv) argv = g_strv_builder_end(words);
+    g_variant_dict_insert(command, "argv", "^aay", argv);
+}
+
 /* Takes `notices`. */
 static void add_session(Jail *jail, const Policy *policy, const char *folder, guint64 timeout_seconds,
                         GPtrArray *notices, GVariant *arguments, GDBusMethodInvocation *call)
@@ -65,6 +77,8 @@ static void add_session(Jail *jail, const Policy *policy, const char *folder, gu
         if (value)
             g_variant_dict_insert_value(&command, passed[i], value);
     }
+    if (strcmp(policy->dev_shell, "none") != 0)
+        run_in_dev_shell(&command, jail_folder(jail)->project.worktree, policy->dev_shell);
     g_variant_dict_insert(&command, "folder", "^ay", folder);
     g_variant_dict_insert(&command, "environment", "^aay", environment);
     gboolean detached = FALSE;

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "common/image.h"
 #include "jaild/policy/config-value.h"
 #include "jaild/policy/read-only.h"
 #include "jaild/policy/url-path.h"
@@ -39,7 +40,9 @@ const Key policy_keys[] = {
     {"jail", "processes", VALUE_COUNT, WIDENS_IF_HIGHER, FIELD(processes), "4096", 32, 4194304},
     {"jail", "timeout", VALUE_DURATION, WIDENS_IF_HIGHER, FIELD(timeout_seconds), "none", 1, 365 * DAY,
      .may_be_none = true},
-    {"jail", "image", VALUE_NAME, WIDENS_IF_DIFFERENT, FIELD(image), "debian", .check = word_name},
+    {"jail", "image", VALUE_NAME, WIDENS_IF_DIFFERENT, FIELD(image), IMAGE_DEBIAN, .check = word_name,
+     .host_word = image_default},
+    {"jail", "dev-shell", VALUE_NAME, WIDENS_IF_DIFFERENT, FIELD(dev_shell), "none", .check = word_name},
     {"jail", "accelerator", VALUE_CHOICE, WIDENS_IF_DIFFERENT, FIELD(accelerator), "auto",
      .choices = {"auto", "kvm", "emulation"}},
     {"jail", "spare", VALUE_CHOICE, WIDENS_ALWAYS, .choices = {"false", "true"},

@@ -36,15 +36,16 @@ typedef struct {
     const char *name; /* NULL: any name */
     ValueType type;
     Widens widens;
-    size_t field;                /* of a single value: its offset in Policy */
-    const char *fallback;        /* and its default. Without one, it is kept in a Section */
-    guint64 minimum, maximum;    /* a maximum of 0: none */
-    bool may_be_none;            /* "none", or a time of 0, lifts the limit */
-    bool is_not_for_project;     /* the host would run or hand over something, so trust is not enough */
-    const char *without;         /* of a key that is read but not carried out: what holds instead */
-    guint64 (*host_share)(void); /* a lower default on a small host */
-    guint64 (*host_total)(void); /* what the value in force cannot exceed */
-    const char *choices[4];      /* in the order of the enum */
+    size_t field;                   /* of a single value: its offset in Policy */
+    const char *fallback;           /* and its default. Without one, it is kept in a Section */
+    guint64 minimum, maximum;       /* a maximum of 0: none */
+    bool may_be_none;               /* "none", or a time of 0, lifts the limit */
+    bool is_not_for_project;        /* the host would run or hand over something, so trust is not enough */
+    const char *without;            /* of a key that is read but not carried out: what holds instead */
+    guint64 (*host_share)(void);    /* a lower default on a small host */
+    guint64 (*host_total)(void);    /* what the value in force cannot exceed */
+    const char *(*host_word)(void); /* a default that depends on what the host has */
+    const char *choices[4];         /* in the order of the enum */
     PathRuleKind rule, team_rule;
     WordCheck check; /* of a word, of each word of a list, or of a section's name */
 } Key;

@@ -129,6 +129,7 @@ static void policy_clear(gpointer data)
     Policy *policy = data;
     rules_clear(policy);
     g_free(policy->image);
+    g_free(policy->dev_shell);
     g_strfreev(policy->environment);
     path_rules_free(policy->paths);
     g_ptr_array_unref(policy->notices);

@@ -88,6 +88,7 @@ typedef struct {
     guint64 processes;
     guint64 timeout_seconds; /* 0: none */
     char *image;
+    char *dev_shell; /* of the worktree's flake, or "none" */
     Accelerator accelerator;
     GateMode gate_mode;
     guint64 gate_timeout_seconds;

@@ -227,7 +227,7 @@ static bool parse_written(Setting *setting, const char *written, GPtrArray *noti
 Setting *setting_from_default(const Key *key)
 {
     Setting *setting = setting_new(key, key->name, NULL);
-    parse_word(setting, key->fallback, NULL);
+    parse_word(setting, key->host_word ? key->host_word() : key->fallback, NULL);
     if (key->host_share) {
         guint64 share = key->host_share();
         setting->number = CLAMP(share, key->minimum, setting->number);

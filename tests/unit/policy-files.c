@@ -14,7 +14,8 @@ const PolicySources policy_files = {.team_file = "team",
 
 int policy_files_enter(void **state)
 {
-    if (scratch_folder_enter(state) != 0 || !g_setenv("XDG_CONFIG_HOME", *state, TRUE))
+    if (scratch_folder_enter(state) != 0 || !g_setenv("XDG_CONFIG_HOME", *state, TRUE) ||
+        !g_setenv("XDG_CACHE_HOME", *state, TRUE))
         return -1;
     return mkdir("shop", 0700);
 }
