@@ -1,7 +1,10 @@
 #include "jaild/private-paths.h"
 
+#include <string.h>
+
 #include "common/host-tools.h"
 #include "common/text.h"
+#include "jaild/files/ignores.h"
 #include "jaild/git/repo.h"
 
 static GString *list_tracked(const Project *project, const char *const *environment, GError **error)
@@ -20,17 +23,21 @@ static void share_tracked(PathRules *rules, GString *tracked, GPtrArray *notices
     path_rules_set_origin(rules, "tracked by git");
     for (guint i = 0; i < paths->len; i++) {
         const char *path = paths->pdata[i];
-        g_autofree char *top = path_rules_private_top(rules, path);
-        if (!top)
-            continue;
-        PathRuleInfo rule;
-        if (notices && path_rules_find_deciding(rules, top, &rule) && rule.kind == PATH_RULE_PRIVATE) {
-            g_autofree char *shown = text_visible_short(top, 120);
-            g_ptr_array_add(notices,
-                            g_strdup_printf("%s is not private, as git tracks it or a file in it", shown));
-            notices = NULL; /* `jailctl explain` has the rest */
+        /* Each round goes deeper, as a tracked path may lie in several folders that the rules name. */
+        for (size_t done = 0;;) {
+            g_autofree char *top = path_rules_private_top(rules, path);
+            if (!top || strlen(top) <= done)
+                break;
+            done = strlen(top);
+            PathRuleInfo rule;
+            if (notices && path_rules_find_deciding(rules, top, &rule) && rule.kind == PATH_RULE_PRIVATE) {
+                g_autofree char *shown = text_visible_short(top, 120);
+                g_ptr_array_add(
+                    notices, g_strdup_printf("%s is not private, as git tracks it or a file in it", shown));
+                notices = NULL; /* `jailctl explain` has the rest */
+            }
+            path_rules_add_literal(rules, PATH_RULE_TRACKED, top);
         }
-        path_rules_add_literal(rules, PATH_RULE_TRACKED, top);
     }
     path_rules_set_origin(rules, NULL);
 }
@@ -43,6 +50,10 @@ bool private_paths_settle(const Project *project, const char *const *environment
     if (!tracked)
         return false;
     path_rules_enable_private(rules, ignores);
+    /* Or a jail could open the host's packages to the next one, by an edit to an ignore file. */
+    g_autoptr(IgnoreHistory) earlier = ignores_recall(project->worktree);
+    for (guint i = 0; ignore_history_get(earlier, i); i++)
+        path_rules_enable_private(rules, ignore_history_get(earlier, i));
     share_tracked(rules, tracked, notices);
     char **kept = hidden;
     for (char **path = hidden; *path; path++) {

@@ -2,10 +2,13 @@
 #pragma once
 
 #include "jaild/folder.h"
-#include "jaild/policy/ignore-rules.h"
+#include "jaild/policy/ignore-history.h"
 
 /* Writes FOLDER_IGNORES. */
 bool ignores_freeze(const JailFolder *folder, const IgnoreRules *rules, GError **error);
+
+/* The rules that jails found in `worktree` and changed. */
+IgnoreHistory *ignores_recall(const char *worktree);
 
 /* The jail, which started at `time` with `rules`, is about to change an ignore file. */
 bool ignores_remember(const JailFolder *folder, const IgnoreRules *rules, gint64 time, GError **error);

@@ -60,6 +60,12 @@ void ignore_history_free(IgnoreHistory *history)
     g_free(history);
 }
 
+const IgnoreRules *ignore_history_get(const IgnoreHistory *history, guint index)
+{
+    return index < history->generations->len ? g_array_index(history->generations, Generation, index).rules
+                                             : NULL;
+}
+
 bool ignore_history_match(const IgnoreHistory *history, const char *path, bool is_folder, gint64 birth)
 {
     if (history->generations->len == 0)

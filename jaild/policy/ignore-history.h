@@ -13,5 +13,9 @@ char *ignore_history_extend(const char *text, const IgnoreRules *rules, gint64 t
 
 IgnoreHistory *ignore_history_from_text(const char *text);
 void ignore_history_free(IgnoreHistory *history);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(IgnoreHistory, ignore_history_free)
+
+/* Oldest first, and NULL past the last. */
+const IgnoreRules *ignore_history_get(const IgnoreHistory *history, guint index);
 
 bool ignore_history_match(const IgnoreHistory *history, const char *path, bool is_folder, gint64 birth);

@@ -42,6 +42,9 @@ const char *package_folders_text(const PackageFolders *folders)
 
 bool package_folders_is_private(const PackageFolders *folders, const char *name, char **names, guint depth)
 {
+    /* The ignore files do not know this spelling, and some filesystems take it for the usual one. */
+    if (!g_str_equal(names[depth - 1], name))
+        return true;
     bool is_named = false;
     g_autoptr(GString) path = g_string_new(NULL);
     for (guint i = 0; i < depth; i++) {

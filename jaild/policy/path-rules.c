@@ -18,7 +18,7 @@ static const char *const kind_words[] = {
 typedef struct {
     PathRuleKind kind;
     char *pattern;
-    GStrv globs; /* one for each level, folded unless the rule shows; the last is never GLOB_ANY_FOLDERS */
+    GStrv globs; /* one for each level, folded unless the rule lifts; the last is never GLOB_ANY_FOLDERS */
     guint length;
     char first, last; /* the bytes that a folded name must have at its ends to match the last glob, or 0 */
     char *origin;
@@ -29,7 +29,8 @@ struct PathRules {
     GHashTable *by_last_name; /* folded name -> GPtrArray of the rules that end in just that name */
     GPtrArray *wild;          /* the other rules */
     char *origin;             /* of the next rule */
-    PackageFolders *packages; /* NULL while nothing is private */
+    GPtrArray
+        *packages; /* PackageFolders, one for each set of ignore files; empty while nothing is private */
 };
 
 /* For each kind of rule, how many levels down a path it first matches. */
@@ -37,6 +38,7 @@ typedef struct {
     guint depth[G_N_ELEMENTS(kind_words)];
     const Rule *rule[G_N_ELEMENTS(kind_words)];
     bool protected_in_place; /* by a pattern that starts at the top of the worktree */
+    bool in_tracked_packages;
 } Matches;
 
 static bool is_ignorable(gunichar character)
@@ -85,6 +87,12 @@ static char plain_byte(char byte)
     return g_ascii_isalnum(byte) || byte == '.' ? g_ascii_tolower(byte) : '\0';
 }
 
+/* Such a rule must not reach a path that is spelled otherwise. */
+static bool lifts(PathRuleKind kind)
+{
+    return kind == PATH_RULE_SHOW || kind == PATH_RULE_TRACKED;
+}
+
 static void add_checked(PathRules *rules, PathRuleKind kind, const char *pattern)
 {
     Rule *rule = g_new(Rule, 1);
@@ -94,7 +102,7 @@ static void add_checked(PathRules *rules, PathRuleKind kind, const char *pattern
         /* Whatever matches a folder matches its content, so a final "**" needs only one level. */
         bool final_any = !rule->globs[rule->length + 1] && g_str_equal(glob, GLOB_ANY_FOLDERS);
         const char *meant = final_any ? "*" : glob;
-        rule->globs[rule->length] = kind == PATH_RULE_SHOW ? g_strdup(meant) : path_name_fold(meant);
+        rule->globs[rule->length] = lifts(kind) ? g_strdup(meant) : path_name_fold(meant);
     }
     g_ptr_array_add(rules->all, rule);
 
@@ -116,6 +124,7 @@ PathRules *path_rules_new(void)
     rules->by_last_name =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref);
     rules->wild = g_ptr_array_new();
+    rules->packages = g_ptr_array_new_with_free_func((GDestroyNotify)package_folders_free);
     path_rules_set_origin(rules, "built in");
     add_checked(rules, PATH_RULE_CONCEAL, ".git");
     path_rules_set_origin(rules, NULL);
@@ -129,7 +138,7 @@ void path_rules_free(PathRules *rules)
     g_ptr_array_unref(rules->wild);
     g_hash_table_unref(rules->by_last_name);
     g_ptr_array_unref(rules->all);
-    g_clear_pointer(&rules->packages, package_folders_free);
+    g_ptr_array_unref(rules->packages);
     g_free(rules->origin);
     g_free(rules);
 }
@@ -157,16 +166,10 @@ void path_rules_add_literal(PathRules *rules, PathRuleKind kind, const char *pat
     add_checked(rules, kind, pattern->len > 1 ? pattern->str : "/*");
 }
 
-static void set_ignores(PathRules *rules, const char *text)
-{
-    g_clear_pointer(&rules->packages, package_folders_free);
-    rules->packages = package_folders_new(text);
-}
-
 void path_rules_enable_private(PathRules *rules, const IgnoreRules *ignores)
 {
     g_autofree char *text = ignores ? ignore_rules_to_text(ignores) : g_strdup("");
-    set_ignores(rules, text);
+    g_ptr_array_add(rules->packages, package_folders_new(text));
 }
 
 static bool load_line(PathRules *rules, char *line, GError **error)
@@ -179,7 +182,7 @@ static bool load_line(PathRules *rules, char *line, GError **error)
     if (!pattern)
         return fail(error, "a percent sign must be followed by the two hex digits of a byte");
     if (g_str_equal(line, IGNORES_WORD)) {
-        set_ignores(rules, pattern);
+        g_ptr_array_add(rules->packages, package_folders_new(pattern));
         return true;
     }
     for (size_t kind = 0; kind < G_N_ELEMENTS(kind_words); kind++)
@@ -242,8 +245,8 @@ static char *write_rules(const PathRules *rules, bool only_private)
         if (!only_private || is_about_private(rule))
             write_line(text, kind_words[rule->kind], rule->pattern);
     }
-    if (rules->packages)
-        write_line(text, IGNORES_WORD, package_folders_text(rules->packages));
+    for (guint i = 0; i < rules->packages->len; i++)
+        write_line(text, IGNORES_WORD, package_folders_text(rules->packages->pdata[i]));
     return g_string_free(text, false);
 }
 
@@ -261,8 +264,11 @@ static bool is_in_force(const PathRules *rules, const Rule *rule, char **names, 
 {
     if (!is_about_private(rule))
         return true;
-    return rules->packages && (rule->kind != PATH_RULE_PACKAGES ||
-                               package_folders_is_private(rules->packages, rule->pattern, names, depth));
+    for (guint i = 0; i < rules->packages->len; i++)
+        if (rule->kind != PATH_RULE_PACKAGES ||
+            package_folders_is_private(rules->packages->pdata[i], rule->pattern, names, depth))
+            return true;
+    return false;
 }
 
 static void match_at_depth(const PathRules *rules, const GPtrArray *candidates, char **exact, char **folded,
@@ -274,8 +280,7 @@ static void match_at_depth(const PathRules *rules, const GPtrArray *candidates, 
         const Rule *rule = candidates->pdata[i];
         if ((rule->first && rule->first != name[0]) || (rule->last && rule->last != last))
             continue;
-        if (!glob_levels_match(rule->globs, rule->length, rule->kind == PATH_RULE_SHOW ? exact : folded,
-                               depth))
+        if (!glob_levels_match(rule->globs, rule->length, lifts(rule->kind) ? exact : folded, depth))
             continue;
         if (depth < matches->depth[rule->kind] && is_in_force(rules, rule, exact, depth)) {
             matches->depth[rule->kind] = depth;
@@ -306,6 +311,27 @@ static char **split_folded(const char *path)
     return split_names(folded);
 }
 
+static void forget_match(Matches *matches, PathRuleKind kind, guint depth)
+{
+    if (matches->depth[kind] == depth) {
+        matches->depth[kind] = NEVER;
+        matches->rule[kind] = NULL;
+    }
+}
+
+/* A tracked folder may hold private ones, but packages that are committed have their own packages with them.
+ */
+static void lift_tracked(Matches *matches, guint depth)
+{
+    if (matches->depth[PATH_RULE_TRACKED] == depth) {
+        matches->in_tracked_packages |= matches->depth[PATH_RULE_PACKAGES] == depth;
+        matches->depth[PATH_RULE_TRACKED] = NEVER;
+        forget_match(matches, PATH_RULE_PRIVATE, depth);
+    }
+    if (matches->in_tracked_packages)
+        forget_match(matches, PATH_RULE_PACKAGES, depth);
+}
+
 static Matches match(const PathRules *rules, const char *path)
 {
     Matches matches = {.protected_in_place = false};
@@ -317,6 +343,7 @@ static Matches match(const PathRules *rules, const char *path)
         match_at_depth(rules, g_hash_table_lookup(rules->by_last_name, folded[i]), exact, folded, i + 1,
                        &matches);
         match_at_depth(rules, rules->wild, exact, folded, i + 1, &matches);
+        lift_tracked(&matches, i + 1);
     }
     return matches;
 }
@@ -329,8 +356,7 @@ static bool is_secret(const Matches *matches)
 
 static guint private_depth(const Matches *matches)
 {
-    guint depth = MIN(matches->depth[PATH_RULE_PRIVATE], matches->depth[PATH_RULE_PACKAGES]);
-    return depth < matches->depth[PATH_RULE_TRACKED] ? depth : NEVER;
+    return MIN(matches->depth[PATH_RULE_PRIVATE], matches->depth[PATH_RULE_PACKAGES]);
 }
 
 PathClass path_rules_classify(const PathRules *rules, const char *path)

@@ -26,7 +26,7 @@ typedef enum {
     PATH_RULE_PRIVATE,  /* PATH_HIDDEN, but no secret: the guest keeps such a folder on a disk of its own */
     PATH_RULE_PACKAGES, /* the same for one plain name, unless an ignore file has the name and spares the path
                          */
-    PATH_RULE_TRACKED,  /* lifts those two */
+    PATH_RULE_TRACKED,  /* lifts those two for the path itself */
 } PathRuleKind;
 
 typedef struct PathRules PathRules;
@@ -55,7 +55,8 @@ void path_rules_add_literal(PathRules *rules, PathRuleKind kind, const char *pat
 
 PathClass path_rules_classify(const PathRules *rules, const char *path);
 
-/* Puts the rules for private paths in force. `ignores` is copied, and may be NULL. */
+/* Puts the rules for private paths in force. `ignores` is copied, and may be NULL. After several calls, a
+ * folder of packages is private if it is by any of them. */
 void path_rules_enable_private(PathRules *rules, const IgnoreRules *ignores);
 
 /* Only what decides which paths are private, as text for path_rules_parse(). */
