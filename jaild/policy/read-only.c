@@ -43,20 +43,29 @@ PathRules *read_only_rules(const Policy *policy)
     return rules;
 }
 
-static bool check_place(const Policy *policy, const char *real, GError **error)
+/* The guard knows names only from the folder's top down. */
+static bool check_name(const Policy *policy, const char *path, GError **error)
 {
+    g_autofree char *home = realpath(g_get_home_dir(), NULL);
+    const char *in_home = home ? dirs_below(home, path) : NULL;
+    const char *name = in_home ? in_home : path + 1;
+    g_autoptr(PathRules) rules = read_only_rules(policy);
+    if (path_rules_is_secret(rules, name))
+        return fail(error, "its name, or that of a folder above it, is a hidden one");
+    return !path_rules_leads_to_special(rules, name) ||
+           fail(error, "a rule hides files in a folder of that name; name a folder in it");
+}
+
+static bool check_place(const Policy *policy, const ReadOnlyFolder *folder, GError **error)
+{
+    const char *real = folder->real;
     static const char *const kernel_folders[] = {"/dev", "/proc", "/sys"};
     for (size_t i = 0; i < G_N_ELEMENTS(kernel_folders); i++)
         if (dirs_below(kernel_folders[i], real))
             return fail(error, "it is a system folder");
-    if (!project_check_shareable(real, error))
+    if (!project_check_shareable(real, error) || !check_name(policy, real, error) ||
+        !check_name(policy, folder->path, error))
         return false;
-    /* The guard knows names only from the folder's top down. */
-    g_autofree char *home = realpath(g_get_home_dir(), NULL);
-    const char *in_home = home ? dirs_below(home, real) : NULL;
-    g_autoptr(PathRules) rules = read_only_rules(policy);
-    if (path_rules_is_secret(rules, in_home ? in_home : real + 1))
-        return fail(error, "its name, or that of a folder above it, is a hidden one");
     struct stat status;
     if (stat(real, &status) != 0)
         return errno == ENOENT ? fail(error, "it does not exist") : fail_errno(error, "it cannot be reached");
@@ -71,7 +80,7 @@ static bool resolve(const Policy *policy, ReadOnlyFolder *folder, const char *wr
     if (links_pass_through(worktree, written) || dirs_below(worktree, folder->path))
         return fail(error, "it is in the worktree; `protect` makes a path there read-only");
     if (!(folder->real = user_links_follow(written, g_get_home_dir(), error)) ||
-        !check_place(policy, folder->real, error))
+        !check_place(policy, folder, error))
         return false;
     return (!dirs_below(folder->real, worktree) && !dirs_below(folder->path, worktree)) ||
            fail(error, "it holds the worktree; name the folders beside that one by one");

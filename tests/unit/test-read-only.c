@@ -9,13 +9,13 @@ static int enter(void **state)
     if (policy_files_enter(state) != 0 || !g_setenv("HOME", *state, TRUE))
         return -1;
     for (const char *const *folder = WORDS("lib/in", "my data", "a;b", "app/.git/objects", ".ssh", ".codex",
-                                           "shop/sub", "jailed", "agent-jail/x");
+                                           "shop/sub", "jailed", "agent-jail/x", ".cargo/registry");
          *folder; folder++)
         g_mkdir_with_parents(*folder, 0700);
     g_autofree char *jailed = realpath("jailed", NULL);
     g_autofree char *mark = shares_jailed_mark(jailed);
     return g_mkdir_with_parents(mark, 0700) | symlink("lib", "link") | symlink("../lib", "shop/link") |
-           symlink("../lib", "jailed/link") | symlink(".ssh", "keys");
+           symlink("../lib", "jailed/link") | symlink(".ssh", "keys") | symlink("my data", ".azure");
 }
 
 static void expect_folders(const PolicySources *sources, const char *pattern)
@@ -42,6 +42,8 @@ static void folders_add_up_and_a_projects_wait_for_trust(void **state)
     action.action = "deploy";
     expect_folders(&action, "");
     assert_int_equal(unlink(PROJECT_FILE), 0);
+    policy_files_write("user", "[files]\nread-only = ~/.cargo/registry\n");
+    expect_folders(&policy_files, "[/.cargo/registry /.cargo/registry]");
 }
 
 static void a_folder_that_must_not_be_shared_is_refused_with_the_cause(void **state)
@@ -55,6 +57,8 @@ static void a_folder_that_must_not_be_shared_is_refused_with_the_cause(void **st
         {"~/.codex", "*an agent's login"},
         {"~/agent-jail/x", "*agent-jail's own files*"},
         {"~/app/.git/objects", "*is a hidden one"},
+        {"~/.azure", "*is a hidden one"},
+        {"~/.cargo", "*a rule hides files in a folder of that name*"},
         {"~/shop/sub", "*it is in the worktree*"},
         {"~/shop/link", "*it is in the worktree*"},
         {"~/jailed/link", "*a jail could have made the link*"},
