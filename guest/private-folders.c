@@ -250,10 +250,29 @@ int private_folders_move(const Spot *from, const Spot *to, unsigned flags)
     return result;
 }
 
+/* Our own `rm` has no filter, so it could not remove their mount points. */
+static void drop_below(const char *path)
+{
+    for (guint i = folders.all->len; i-- > 0;) {
+        Folder *folder = folders.all->pdata[i];
+        if (!note_place(folder) || !folder->path || !dirs_below(path, folder->path))
+            continue;
+        g_autofree char *parent_path = g_path_get_dirname(folder->path);
+        g_autofree char *name = g_path_get_basename(folder->path);
+        autofd int parent = mount_points_open(folders.worktree, parent_path);
+        if (parent >= 0 && mount_points_remove(parent, name) == 0)
+            drop(folder);
+    }
+}
+
 int private_folders_adopt(const Spot *from, const Spot *to, unsigned flags)
 {
     if (flags & RENAME_EXCHANGE)
         return EXDEV;
+    g_autofree char *old_path = private_folders_path(from);
+    g_autofree char *new_path = private_folders_path(to);
+    if (old_path && new_path && dirs_below(old_path, new_path))
+        return g_str_equal(old_path, new_path) ? 0 : EINVAL;
     Folder *folder = create(0700);
     if (!folder)
         return errno;
@@ -264,6 +283,8 @@ int private_folders_adopt(const Spot *from, const Spot *to, unsigned flags)
     }
     g_mutex_lock(&folders.lock);
     int result = publish(folder, to, flags);
+    if (result == 0 && old_path)
+        drop_below(old_path);
     g_mutex_unlock(&folders.lock);
     return result != 0 || run(WORDS("rm", "-rf", source), enter_as_user, from->folder) ? result : EPERM;
 }

@@ -63,6 +63,15 @@ def test_private_folders_behave_like_any_other(dev):
     assert_host_is_intact(dev)
 
 
+def test_a_folder_is_put_aside_and_back_but_not_into_itself(dev):
+    result = dev.in_jail(ON_DISK + """mkdir -p app/node_modules/a/node_modules; cd app
+        echo deep >node_modules/a/node_modules/b
+        mv node_modules aside; mv aside node_modules; on_disk node_modules; ls -A; cat node_modules/a/node_modules/b
+        mkdir own; echo mine >own/a; perl -e 'rename "own", "own/target" or print "$!\\n"'; cat own/a
+        cd ..; rm -r app""")
+    assert result.stdout.splitlines() == ["node_modules", "deep", "Invalid argument", "mine"]
+
+
 def test_nothing_is_lost_when_processes_race_to_make_one(dev):
     assert dev.in_jail("""perl -e 'for my $n (1 .. 4) { next if fork; mkdir ".terraform" if $n < 3;
                                        1 until mkdir ".terraform/$n"; exit } 1 while wait > 0'
