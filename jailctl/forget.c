@@ -34,7 +34,7 @@ static bool claim(Journal *journal, GError **error)
          g_usleep(RETRY_TIME))
         if (journal_claim(journal))
             return true;
-    return fail(error, "the journal %s is in use by a diff, an undo or a notification that offers one",
+    return fail(error, "the journal %s is in use by a diff, an undo, a prompt or a notification",
                 journal->id);
 }
 

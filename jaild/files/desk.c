@@ -188,7 +188,7 @@ Desk *desk_open(const HostSide *borrowed, const Journal *journal, IgnoreRules *i
     g_autofree Desk *desk = g_new(Desk, 1);
     *desk = (Desk){.news = news, .started = journal->started};
     if (!ignores_freeze(borrowed->folder, ignores, error) ||
-        !(desk->side = host_side_new(borrowed, journal->path, error)))
+        !(desk->side = host_side_new(borrowed, journal->id, error)))
         return NULL;
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, desk->door) != 0) {
         fail_errno(error, "cannot connect the guard");

@@ -4,6 +4,7 @@ static void host_side_clear(gpointer data)
 {
     HostSide *side = data;
     writer_free(side->journal);
+    journal_free(side->hold);
     store_free(side->worktree);
     store_free(side->shadow);
     if (!side->broker)
@@ -14,7 +15,7 @@ static void host_side_clear(gpointer data)
     folder_unref(side->folder);
 }
 
-HostSide *host_side_new(const HostSide *borrowed, const char *journal_path, GError **error)
+HostSide *host_side_new(const HostSide *borrowed, const char *journal_id, GError **error)
 {
     HostSide *side = g_atomic_rc_box_new(HostSide);
     *side = (HostSide){borrowed->gate,
@@ -28,7 +29,8 @@ HostSide *host_side_new(const HostSide *borrowed, const char *journal_path, GErr
     g_autofree char *shadow = g_build_filename(side->folder->path, FOLDER_SHADOW, NULL);
     if ((side->shadow = store_new(shadow, NULL, 0, error)) &&
         (side->worktree = store_new_unlinked(side->folder->project.worktree, error)) &&
-        (side->journal = writer_open(journal_path, JOURNAL_NO_LIMIT, error)))
+        (side->hold = journal_open(journal_id, error)) &&
+        (side->journal = writer_open(side->hold->path, JOURNAL_NO_LIMIT, error)))
         return side;
     host_side_unref(side);
     return NULL;

@@ -4,6 +4,7 @@
 
 #include "jaild/git/broker.h"
 #include "jaild/guard/store.h"
+#include "jaild/journal/catalogue.h"
 #include "jaild/journal/writer.h"
 
 typedef struct {
@@ -15,13 +16,14 @@ typedef struct {
     Broker *broker; /* NULL where there is no git */
     Store *worktree, *shadow;
     JournalWriter *journal;
+    Journal *hold;    /* keeps the journal from being removed or trimmed under a prompt */
     Consent *consent; /* the broker's, if there is one */
     size_t id_length; /* of git's object ids */
 } HostSide;
 
 /* Takes references of its own to the members of `borrowed` that it needs, and fills in those after `broker`.
  */
-HostSide *host_side_new(const HostSide *borrowed, const char *journal_path, GError **error);
+HostSide *host_side_new(const HostSide *borrowed, const char *journal_id, GError **error);
 HostSide *host_side_ref(HostSide *side);
 void host_side_unref(HostSide *side);
 

@@ -2,9 +2,11 @@
 
 #include "common/dirs.h"
 #include "common/files.h"
+#include "jaild/files/host-side.h"
 #include "jaild/journal/limits.h"
 #include "jaild/journal/only-copies.h"
 #include "jaild/journal/undo.h"
+#include "tests/unit/policy-files.h"
 
 #define AGE_ALL "touch -d '15 days ago' ../agent-jail/journals/*/*"
 
@@ -101,6 +103,20 @@ static void empty_journals_do_not_pile_up(void **state)
     assert_string_equal(named->id, "shop.3");
 }
 
+static void a_prompt_that_outlives_its_jail_keeps_the_journal(void **state)
+{
+    PlayedJail jail = played_start("shop.1");
+    g_autoptr(JailFolder) folder = folder_create("shop", &jail.journal->project, NULL);
+    g_autoptr(Policy) policy = policy_files_load_user("");
+    HostSide *side = host_side_new(&(HostSide){.folder = folder, policy}, jail.journal->id, NULL);
+    assert_non_null(side);
+    end(&jail);
+    run_empty("shop.2");
+    assert_string_equal(apply(), "shop.1 shop.2");
+    host_side_unref(side);
+    assert_string_equal(apply(), "shop.2");
+}
+
 static void undo_all(const char *id, bool force)
 {
     g_autoptr(Journal) journal = journal_open(id, NULL);
@@ -177,6 +193,7 @@ int main(void)
         scratch_folder_test(the_oldest_go_first_and_the_latest_stays),
         scratch_folder_test(age_spares_what_is_held_running_or_unknown),
         scratch_folder_test(empty_journals_do_not_pile_up),
+        policy_files_test(a_prompt_that_outlives_its_jail_keeps_the_journal),
         scratch_folder_test(only_copies_outlast_the_limits_and_are_told_once),
         scratch_folder_test(an_edit_that_an_undo_overwrote_is_an_only_copy),
         scratch_folder_test(each_of_the_users_versions_counts),
