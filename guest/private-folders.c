@@ -216,8 +216,15 @@ static bool exists(const Spot *spot)
     return fstatat(spot->folder, spot->name, &(struct stat){0}, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
+/* A delete prompt locks its folder. Waiting for that with our lock would hold up every other folder. */
+static void await_parent(const Spot *spot)
+{
+    exists(&(Spot){spot->folder, PATH_STAGING_NAME});
+}
+
 int private_folders_make(const Spot *spot, mode_t mode)
 {
+    await_parent(spot);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&folders.lock);
     if (exists(spot))
         return EEXIST;
@@ -227,6 +234,7 @@ int private_folders_make(const Spot *spot, mode_t mode)
 
 int private_folders_remove(const Spot *spot)
 {
+    await_parent(spot);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&folders.lock);
     Folder *folder = find(spot);
     if (!folder)
@@ -240,6 +248,8 @@ int private_folders_remove(const Spot *spot)
 
 int private_folders_move(const Spot *from, const Spot *to, unsigned flags)
 {
+    await_parent(from);
+    await_parent(to);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&folders.lock);
     Folder *folder = find(from);
     if (!folder || folder == find(to))

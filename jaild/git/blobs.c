@@ -59,7 +59,9 @@ static void tell_first_index(const Blobs *blobs, GString *rows)
             length == 0)
             return;
         g_autofree char *stamp = g_strjoin(" ", inode, size, modified, NULL);
-        if (!g_hash_table_contains(staged, strchr(at, '\t') + 1))
+        const char *path = strchr(at, '\t') + 1;
+        word_line_add_row(rows, "tracked", path, NULL);
+        if (!g_hash_table_contains(staged, path))
             word_line_add_row(rows, id, stamp, NULL);
         at = details + length;
     }

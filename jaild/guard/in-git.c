@@ -11,7 +11,7 @@ struct InGit {
     Daemon *daemon;
     GMutex lock;
     GStringChunk *texts;
-    GHashTable *blobs, *stashed;
+    GHashTable *blobs, *stashed, *tracked;
     GHashTable
         *unchanged; /* "INODE SIZE SECONDS:NANOSECONDS" of the index's files, cut to 32 bits as there */
     size_t id_length;
@@ -20,8 +20,11 @@ struct InGit {
 InGit *in_git_new(Daemon *daemon)
 {
     InGit *git = g_new(InGit, 1);
-    *git = (InGit){daemon, .texts = g_string_chunk_new(1 << 16), g_hash_table_new(g_str_hash, g_str_equal),
+    *git = (InGit){daemon,
+                   .texts = g_string_chunk_new(1 << 16),
+                   g_hash_table_new(g_str_hash, g_str_equal),
                    g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                   g_hash_table_new(g_str_hash, g_str_equal),
                    g_hash_table_new(g_str_hash, g_str_equal)};
     g_mutex_init(&git->lock);
     return git;
@@ -31,6 +34,7 @@ void in_git_free(InGit *git)
 {
     g_hash_table_unref(git->blobs);
     g_hash_table_unref(git->stashed);
+    g_hash_table_unref(git->tracked);
     g_hash_table_unref(git->unchanged);
     g_string_chunk_free(git->texts);
     g_mutex_clear(&git->lock);
@@ -48,6 +52,10 @@ static void learn(InGit *git)
         if (g_str_equal(words[0], "stashed")) {
             is_stashed = true;
             g_hash_table_remove_all(git->stashed);
+            continue;
+        }
+        if (g_str_equal(words[0], "tracked") && words[1]) {
+            g_hash_table_add(git->tracked, g_string_chunk_insert(git->texts, words[1]));
             continue;
         }
         git->id_length = strlen(words[0]);
@@ -85,6 +93,14 @@ InGitState in_git_find(InGit *git, int fd, const FileState *state)
     return has_any(git->blobs, ids)     ? IN_GIT_COMMITTED
            : has_any(git->stashed, ids) ? IN_GIT_STASHED
                                         : IN_GIT_NOT;
+}
+
+bool in_git_tracks(InGit *git, const char *path)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&git->lock);
+    if (!git->id_length)
+        learn(git);
+    return g_hash_table_contains(git->tracked, path);
 }
 
 void in_git_catch_up(InGit *git)

@@ -18,5 +18,8 @@ typedef enum {
 /* `fd` may be an O_PATH. */
 InGitState in_git_find(InGit *git, int fd, const FileState *state);
 
+/* Whether the index had this path when the jail started. No ignore rule holds for such a one. */
+bool in_git_tracks(InGit *git, const char *path);
+
 /* Waits until the commits that the guest has made so far are known. */
 void in_git_catch_up(InGit *git);

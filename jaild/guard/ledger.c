@@ -80,9 +80,10 @@ int ledger_look(Ledger *ledger, int fd, const char *path, Standing *standing)
     standing->rested = is_changed ? G_MAXINT64 : g_get_monotonic_time() - entry->written;
     standing->worth = standing->is_users || !entry ? 0 : entry->worth;
     bool had_plain_name = entry && entry->is_users && !entry->is_ignored;
-    standing->is_ignored =
-        !had_plain_name && ignore_history_match(ledger->ignores, path, is_folder,
-                                                now->birth ? now->birth : now->modified / 1000);
+    standing->is_ignored = !had_plain_name &&
+                           ignore_history_match(ledger->ignores, path, is_folder,
+                                                now->birth ? now->birth : now->modified / 1000) &&
+                           !(standing->is_users && in_git_tracks(ledger->git, path));
     return result;
 }
 

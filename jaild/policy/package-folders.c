@@ -40,6 +40,18 @@ const char *package_folders_text(const PackageFolders *folders)
     return folders->text;
 }
 
+static bool has_rule_for(const char *text, const char *name)
+{
+    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
+    for (char **line = lines; *line; line++) {
+        g_auto(GStrv) names =
+            **line == '#' || !strstr(*line, name) ? NULL : g_strsplit_set(*line, "/! \r", -1);
+        if (names && g_strv_contains((const char *const *)names, name))
+            return true;
+    }
+    return false;
+}
+
 bool package_folders_is_private(const PackageFolders *folders, const char *name, char **names, guint depth)
 {
     /* The ignore files do not know this spelling, and some filesystems take it for the usual one. */
@@ -49,7 +61,7 @@ bool package_folders_is_private(const PackageFolders *folders, const char *name,
     g_autoptr(GString) path = g_string_new(NULL);
     for (guint i = 0; i < depth; i++) {
         const char *lines = g_hash_table_lookup(folders->lines, path->str);
-        is_named |= lines && strstr(lines, name);
+        is_named |= lines && has_rule_for(lines, name);
         g_string_append(i ? g_string_append_c(path, '/') : path, names[i]);
     }
     /* Some projects ignore only what is in the folder, and a virtual environment does that by itself. */

@@ -69,7 +69,7 @@ static bool may_be_run(const Survey *survey, const HistoryPath *entry)
     const char *slash = strrchr(entry->path, '/');
     if (!is_file(&entry->left) || (is_ignored && slash && !entry->then.mode))
         return false;
-    bool is_executable = !is_ignored && S_ISREG(entry->left.mode) && entry->left.mode & S_IXUSR;
+    bool is_executable = S_ISREG(entry->left.mode) && entry->left.mode & S_IXUSR;
     if (!is_executable && !(survey->runnable && runnable_covers(survey->runnable, entry->path)))
         return false;
     if (survey->rules && path_rules_is_vendored(survey->rules, entry->path))

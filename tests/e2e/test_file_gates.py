@@ -16,7 +16,7 @@ def user(shared):
     put(shared.cwd / ".claude/settings.local.json", "{}")
     shared.sh("""
         printf 'build/\\n.claude/\\n' >.gitignore; mkdir src build; echo a >src/a; echo b >src/b; echo dirty >src/dirty
-        git add .; git commit -m more
+        echo kept >build/tracked; git add . ; git add -f build/tracked; git commit -m more
         git switch -c other; git rm src/b; git commit -m 'Drop b'; git switch main
         echo unsaved >>src/dirty; echo old >build/out
     """)
@@ -39,7 +39,7 @@ def answer_write(user, *answer):
 def test_ordinary_work_asks_nothing(user):
     put(user.cwd / "draft", "the user's draft")
     outcome = user.answering("""
-        rm -r build; mkdir build; echo x >build/new; rm build/new
+        rm -r build; git restore build; echo x >build/new; rm build/new
         sed -i s/draft/text/ draft; git add draft src/dirty; git commit -qm Draft
         git switch -q other; git rebase -q main; git switch -q main; rm src/a; git restore src/a
         echo '{"allow": 1}' >.claude/settings.local.json
@@ -105,14 +105,14 @@ def test_an_approval_covers_the_burst_and_no_more(user):
     assert user.answering("rm todo.txt", "approve").asked == [("delete", "Delete todo.txt (1K)")]
 
 
-def test_the_users_uncommitted_edit_is_an_only_copy(user):
-    user.sh("echo unsaved >>src/a")
-    client = user.start_in_jail("git checkout src/a")
+def test_the_users_uncommitted_edit_is_an_only_copy_even_in_an_ignored_folder(user):
+    user.sh("echo unsaved >>build/tracked")
+    client = user.start_in_jail("git checkout build/tracked")
     request = user.next_request(client)
-    assert request["target"] == "src/a"
-    assert user.in_jail("echo x >build/meanwhile; cat build/meanwhile").stdout == "x\n"
+    assert request["target"] == "build/tracked"
+    assert user.in_jail("echo x >src/meanwhile; cat src/meanwhile; rm src/meanwhile").stdout == "x\n"
     user.jailctl("approve", str(request["id"]))
-    assert client.wait(PATIENCE) == 0 and user.sh("cat src/a") == "a"
+    assert client.wait(PATIENCE) == 0 and user.sh("cat build/tracked") == "kept"
 
 
 def test_a_stash_asks_nothing_and_excuses_nothing_once_it_is_popped(user):

@@ -34,10 +34,10 @@ static void defaults_sort_a_typical_project(void **state)
     g_autoptr(PathRules) rules = default_rules();
     expect(rules, PATH_HIDDEN,
            ".env app/.env.production .git a/.git/config .aws/config id_ed25519 tls/server.key privkey.pem "
-           ".netrc .husky/_/h .idea/deploy.key .ssh/.env.example");
+           ".netrc .claude/settings.local.json .husky/_/h .idea/deploy.key .ssh/.env.example");
     expect(rules, PATH_PROTECTED,
            ".agent-jail.conf .envrc a/.envrc .vscode/tasks.json web/.vscode/settings.json x.code-workspace "
-           ".idea/a/b.xml .claude/settings.local.json .claude/hooks/x .mcp.json .husky/pre-commit mise.toml");
+           ".idea/a/b.xml .claude/settings.json .claude/hooks/x .mcp.json .husky/pre-commit mise.toml");
     expect(
         rules, PATH_ORDINARY,
         "src/main.c .env.example .env.local.sample .environment id_ed25519.pub certifi/cacert.pem .gitignore "
