@@ -109,8 +109,8 @@ unit: $(UNIT_TESTS)
 e2e: image test-tools | unit
 	PYTHON=$(PYTHON) tests/e2e/run $(BUILD) $(E2E)
 
-bench: all
-	PYTHON=$(PYTHON) tests/e2e/run $(BUILD) --bench
+bench: image
+	PYTHON=$(PYTHON) tests/e2e/run $(BUILD) --bench $(BENCH)
 
 C_FILES = $(SOURCES) $(wildcard tests/*/*.c)
 HEADERS = $(wildcard */*.h */*/*.h)

@@ -10,10 +10,10 @@ import shutil
 import statistics
 import subprocess
 import sys
-import time
 from pathlib import Path
 
-from harness import Developer, descendants
+from harness import descendants
+from measuring import cpu_time, new_developer, row
 from web import Authority, Response, Server, pin
 
 TOKEN = "real-token-of-the-benchmark"
@@ -37,21 +37,17 @@ class Bench:
         self.gateway = names["jail-gateway"]
         self.processes = [dev.daemon(), self.gateway, names["jail-link"]]
 
-    def host_cpu(self):
-        # What clock_getcpuclockid() returns on Linux. It counts threads that have ended too.
-        return sum(time.clock_gettime(~pid << 3 | 2) for pid in self.processes)
-
     def peak_memory(self):
         return int(Path(f"/proc/{self.gateway}/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024
 
     def measure(self, route, count, size=100, is_kept=True):
         """Returns each request's time, and the host's processor time for them all."""
         host, port = ROUTES[route]
-        before = self.host_cpu()
+        before = cpu_time(self.processes)
         orders = {"host": host, "port": port, "count": count, "size": size, "is_kept": is_kept}
         print(json.dumps(orders), file=self.client.stdin, flush=True)
         times = json.loads(self.client.stdout.readline() or sys.exit("The client in the guest failed."))
-        return times, self.host_cpu() - before
+        return times, cpu_time(self.processes) - before
 
     def latency(self, title, count, is_kept):
         times, cpu = {route: [] for route in ROUTES}, dict.fromkeys(ROUTES, 0)
@@ -77,16 +73,8 @@ class Bench:
             row(route, f"{1000 / seconds:.1f}", f"{cpu:.1f}", f"{self.peak_memory() / 10**6:.1f}")
 
 
-def row(title, *cells):
-    print(f"{title:36}" + "".join(f"{cell:>12}" for cell in cells), flush=True)
-
-
 def main(root):
-    images = root / "cache/agent-jail/images"
-    images.mkdir(parents=True)
-    (images / "debian").symlink_to(os.environ["JAIL_IMAGE"])
-    dev = Developer(root, root / "cache")
-    dev.new_project()
+    dev = new_developer(root)
     authority = Authority(root / "authority")
     shutil.copy(authority.path, dev.cwd)
     shutil.copy(Path(__file__).with_name("client.py"), dev.cwd)
@@ -101,7 +89,6 @@ def main(root):
             port = 8443
             address = 127.0.0.1:{server.port}""")
         try:
-            print(f"{os.cpu_count()} processors, load {os.getloadavg()[0]:.1f}")
             print(dev.jailctl("run", "--detach", "sleep", "infinity", env={"REAL_TOKEN": TOKEN}).stderr, end="")
             bench = Bench(dev)
             bench.latency("A request on a kept connection", 300, is_kept=True)
