@@ -19,4 +19,5 @@
 enum {
     STATUS_TIMED_OUT = 124,
     STATUS_JAIL_FAILED = 125,
+    STATUS_NEEDS_LAYER = 256, /* never exited with: `run` builds the layer, and asks again */
 };

@@ -29,6 +29,8 @@ void image_free(Image *image)
     g_free(image->folder);
     g_free(image->system);
     g_free(image->cmdline);
+    g_free(image->layer_base);
+    g_free(image->layer);
     g_free(image);
 }
 
@@ -58,6 +60,7 @@ static bool read_description(Image *image, GError **error)
         return fail(error, "%s does not name boot contract %d", path, IMAGE_CONTRACT);
     image->system = dup_text(object, "system");
     image->cmdline = dup_text(object, "cmdline");
+    image->layer_base = dup_text(object, "layer-base");
     return true;
 }
 

@@ -10,8 +10,10 @@
 
 typedef struct {
     char *folder;
-    char *system;  /* "Debian 13" */
-    char *cmdline; /* the image's own kernel arguments */
+    char *system;     /* "Debian 13" */
+    char *cmdline;    /* the image's own kernel arguments */
+    char *layer_base; /* names this very root; "" if the image cannot take a layer */
+    char *layer;      /* the file to lay over it, or NULL */
 } Image;
 
 /* Its place in the cache. An image that is not there may have come with the package. */

@@ -13,6 +13,7 @@ typedef struct {
     char **words;       /* after the command */
     const char *typed;  /* the last of them */
     const char *before; /* what each candidate starts with, such as "--image=" */
+    GHashTable *offered;
 } Line;
 
 /* A shell inserts a candidate as it is, so one that would need quotes is left out. */
@@ -21,7 +22,8 @@ static void offer(const Line *line, const char *word, const char *untrusted_mean
     g_autofree char *whole = g_strconcat(line->before, word, NULL);
     g_autofree char *meaning = text_visible_short(untrusted_meaning ? untrusted_meaning : "", 100);
     if (g_str_has_prefix(whole, line->typed) &&
-        !whole[strspn(whole, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-_.+@=")])
+        !whole[strspn(whole, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-_.+@=")] &&
+        g_hash_table_add(line->offered, g_strdup(whole)))
         printf("%s%s%s\n", whole, meaning[0] ? "\t" : "", meaning);
 }
 
@@ -101,6 +103,21 @@ static void offer_argument(const Line *line, const char *form, const GPtrArray *
         offer_values(line, token);
 }
 
+/* "a [b | c] | d" has the forms "a b", "a c" and "d". */
+static void offer_arguments(const Line *line, const char *usage, const GPtrArray *given)
+{
+    g_auto(GStrv) parts = g_regex_split_simple("^(.*)\\[([^][]* \\| [^][]*)\\](.*)$", usage, 0, 0);
+    bool has_group = g_strv_length(parts) > 3;
+    g_auto(GStrv) choices = g_strsplit(has_group ? parts[2] : usage, " | ", -1);
+    for (size_t i = 0; choices[i]; i++) {
+        g_autofree char *chosen = has_group ? g_strconcat(parts[1], choices[i], parts[3], NULL) : NULL;
+        if (chosen)
+            offer_arguments(line, chosen, given);
+        else
+            offer_argument(line, choices[i], given);
+    }
+}
+
 static const GOptionEntry *find_option(const CliSyntax *syntax, const char *word)
 {
     for (const GOptionEntry *option = syntax->options; option && option->long_name; option++)
@@ -144,22 +161,20 @@ static void complete_command(const CliSyntax *syntax, gpointer data)
             takes_options = takes_options && !syntax->ends_in_command;
         }
     }
-    if (waiting) {
+    if (waiting)
         offer_values(line, waiting->long_name);
-    } else if (takes_options && line->typed[0] == '-') {
+    else if (takes_options && line->typed[0] == '-')
         offer_options(line, syntax);
-    } else {
-        g_auto(GStrv) forms = g_strsplit(syntax->arguments ? syntax->arguments : "", " | ", -1);
-        for (size_t i = 0; forms[i]; i++)
-            offer_argument(line, forms[i], given);
-    }
+    else if (syntax->arguments)
+        offer_arguments(line, syntax->arguments, given);
 }
 
 int describe_completions(const Command *commands, size_t count, char **words)
 {
     if (!words[0])
         return EXIT_USAGE;
-    Line line = {words[0], words + 1, words[g_strv_length(words) - 1], ""};
+    g_autoptr(GHashTable) offered = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    Line line = {words[0], words + 1, words[g_strv_length(words) - 1], "", offered};
     for (size_t i = 0; i < count; i++) {
         if (!words[1])
             offer(&line, commands[i].name, commands[i].summary);

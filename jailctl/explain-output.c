@@ -9,6 +9,7 @@ enum {
 
 static const char *const topics[][2] = {
     {"jail", "Jail"},
+    {"image", "Layer on the image"},
     {"files", "Files"},
     {"hosts", "Hosts"},
     {"grants", "Grants (a later one wins)"},

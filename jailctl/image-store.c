@@ -23,21 +23,34 @@ int image_store_lock(int operation, GError **error)
     return g_steal_fd(&lock);
 }
 
-static GList *list_names(void)
+/* Takes `path`. */
+static GList *add_names(GList *names, char *path)
 {
-    g_autofree char *path = dirs_cache("images", NULL);
-    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
-    GList *names = NULL;
+    g_autofree char *owned = path;
+    g_autoptr(GDir) folder = g_dir_open(owned, 0, NULL);
     for (const char *name; folder && (name = g_dir_read_name(folder));)
-        if (name[0] != '.' && g_utf8_validate(name, -1, NULL))
+        if (name[0] != '.' && g_utf8_validate(name, -1, NULL) &&
+            !g_list_find_custom(names, name, (GCompareFunc)strcmp))
             names = g_list_insert_sorted(names, g_strdup(name), (GCompareFunc)strcmp);
     return names;
+}
+
+/* An image may have come with the package. */
+static GList *list_names(void)
+{
+    return add_names(add_names(NULL, dirs_cache("images", NULL)), dirs_data("images"));
+}
+
+static char *folder_of(const char *name)
+{
+    g_autoptr(Image) image = image_open(name, NULL);
+    return image ? g_strdup(image->folder) : image_folder(name);
 }
 
 /* A text member of the folder's description, or NULL. */
 static char *read_member(const char *name, const char *member)
 {
-    g_autofree char *folder = image_folder(name);
+    g_autofree char *folder = folder_of(name);
     g_autofree char *path = g_build_filename(folder, strchr(name, '+') ? "layer.json" : "image.json", NULL);
     g_autoptr(JsonParser) parser = json_parser_new();
     JsonNode *root = json_parser_load_from_file(parser, path, NULL) ? json_parser_get_root(parser) : NULL;
@@ -57,7 +70,7 @@ gint64 image_store_age(const char *name)
 
 static guint64 measure(const char *name)
 {
-    g_autofree char *path = image_folder(name);
+    g_autofree char *path = folder_of(name);
     g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
     guint64 bytes = 0;
     for (const char *entry; folder && (entry = g_dir_read_name(folder));) {

@@ -9,12 +9,14 @@
 #include "common/image.h"
 #include "jailctl/cli.h"
 #include "jailctl/commands.h"
+#include "jailctl/image-layer-build.h"
 #include "jailctl/image-nix.h"
 #include "jailctl/image-store.h"
 #include "jailctl/table.h"
 
 typedef struct {
-    char *mirror;
+    char *mirror, *image;
+    GStrv allow;
     gboolean if_missing, if_stale, as_json;
 } Options;
 
@@ -82,8 +84,10 @@ static bool remove_images(char **names, GError **error)
         g_autofree char *path = dirs_cache("images", names[i], NULL);
         struct stat status;
         if (!names[i][0] || names[i][0] == '.' || strchr(names[i], '/') || lstat(path, &status) != 0)
-            return fail(error, "there is no image \"%s\", so nothing was removed; see `jailctl image ls`",
-                        names[i]);
+            return fail(
+                error,
+                "there is no image \"%s\" in your cache, so nothing was removed; see `jailctl image ls`",
+                names[i]);
     }
     for (size_t i = 0; names[i]; i++) {
         g_autofree char *path = dirs_cache("images", names[i], NULL);
@@ -96,20 +100,26 @@ static bool remove_images(char **names, GError **error)
 static int carry_out(const Options *options, char **words)
 {
     g_autoptr(GError) error = NULL;
-    bool is_for_build = options->mirror || options->if_missing || options->if_stale;
-    if (strcmp(words[0], "ls") == 0 && !words[1] && !is_for_build) {
+    bool for_base = options->mirror || options->if_stale;
+    bool for_layer = options->image || options->allow;
+    bool for_either = for_base || for_layer || options->if_missing;
+    if (strcmp(words[0], "ls") == 0 && !words[1] && !for_either) {
         g_autoptr(JsonArray) rows = image_store_list();
         return table_print(rows, (const char *[]){"name", "state", "size", "built", "content", NULL},
                            options->as_json);
     }
-    if (strcmp(words[0], "rm") == 0 && words[1] && !is_for_build && !options->as_json)
+    if (strcmp(words[0], "rm") == 0 && words[1] && !for_either && !options->as_json)
         return remove_images(words + 1, &error) ? EXIT_SUCCESS : cli_fail(error);
+    if (strcmp(words[0], "layer") == 0 && !words[1] && !for_base && !options->as_json)
+        return layer_build(options->image, options->allow, options->if_missing, &error) ? EXIT_SUCCESS
+                                                                                        : cli_fail(error);
     bool is_ours = !words[1] || (!words[2] && (strcmp(words[1], IMAGE_DEBIAN) == 0 ||
                                                (strcmp(words[1], IMAGE_NIXOS) == 0 && !options->mirror)));
-    if (strcmp(words[0], "build") == 0 && is_ours && !options->as_json &&
+    if (strcmp(words[0], "build") == 0 && is_ours && !for_layer && !options->as_json &&
         (!options->mirror || g_uri_peek_scheme(options->mirror)))
         return build(options, words[1], &error) ? EXIT_SUCCESS : cli_fail(error);
     cli_say("usage: jailctl image build [debian [--mirror URL] | nixos] [--if-missing] [--if-stale]\n"
+            "or: jailctl image layer [--image NAME] [--allow HOST]... [--if-missing]\n"
             "or: jailctl image ls [--json]\n"
             "or: jailctl image rm IMAGE...");
     return EXIT_USAGE;
@@ -119,24 +129,29 @@ int command_image(int argc, char **argv)
 {
     Options given = {NULL};
     const GOptionEntry options[] = {
-        {"mirror", 0, 0, G_OPTION_ARG_STRING, &given.mirror, "Take the packages from this Debian mirror",
-         "URL"},
+        {"mirror", 0, 0, G_OPTION_ARG_STRING, &given.mirror,
+         "Take the image's packages from this Debian mirror", "URL"},
         {"if-missing", 0, 0, G_OPTION_ARG_NONE, &given.if_missing, "Build only if there is no usable one",
          NULL},
         {"if-stale", 0, 0, G_OPTION_ARG_NONE, &given.if_stale,
          "Build only if the image is " G_STRINGIFY(IMAGE_STALE_DAYS) " days old", NULL},
+        {"image", 0, 0, G_OPTION_ARG_STRING, &given.image, "Build the layer on this image", "NAME"},
+        {"allow", 0, 0, G_OPTION_ARG_STRING_ARRAY, &given.allow,
+         "Let the layer's build reach a host or a @preset", "HOST[:PORT]"},
         CLI_JSON_OPTION(given.as_json),
         G_OPTION_ENTRY_NULL,
     };
     const CliSyntax syntax = {
         "image",
-        "build [IMAGE] | ls | rm IMAGE...",
-        "Builds the image debian or, with Nix, nixos; lists the images, or deletes some.",
+        "build [IMAGE] | layer | ls | rm IMAGE...",
+        "Builds the image debian or, with Nix, nixos, or this project's layer; lists them, or deletes some.",
         options,
         1,
         -1,
         false};
     int status = cli_parse(&syntax, &argc, &argv) ? carry_out(&given, argv + 1) : EXIT_USAGE;
     g_free(given.mirror);
+    g_free(given.image);
+    g_strfreev(given.allow);
     return status;
 }

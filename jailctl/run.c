@@ -5,6 +5,7 @@
 #include "jailctl/cli.h"
 #include "jailctl/commands.h"
 #include "jailctl/detach-keys.h"
+#include "jailctl/image-layer-build.h"
 #include "jailctl/relay.h"
 
 /* -e NAME takes the value from the caller's environment, so that it is not on a command line. */
@@ -120,5 +121,13 @@ int command_run(int argc, char **argv)
         cli_fail(error);
         return STATUS_JAIL_FAILED;
     }
-    return relay_session(connection, "Run", g_variant_dict_end(&arguments), STATUS_JAIL_FAILED);
+    g_autoptr(GVariant) request = g_variant_ref_sink(g_variant_dict_end(&arguments));
+    int status = relay_session(connection, "Run", request, STATUS_JAIL_FAILED);
+    if (status == STATUS_NEEDS_LAYER && layer_build_for_run(start, image, allow, &error))
+        status = relay_session(connection, "Run", request, STATUS_JAIL_FAILED);
+    if (status != STATUS_NEEDS_LAYER)
+        return status;
+    cli_say("%s", error ? error->message
+                        : "the image or its settings changed just now; run the same command again");
+    return STATUS_JAIL_FAILED;
 }

@@ -2,6 +2,7 @@
  * here and nowhere else, on a call that follows the gate's approval. */
 #include "common/io.h"
 #include "jaild/actions/action.h"
+#include "jaild/image-layer.h"
 #include "jaild/jail-phases.h"
 
 /* Each request that waits its turn holds a descriptor. */
@@ -46,7 +47,7 @@ static bool start_approved(Action *action, const ActionPlan *plan, JailFolder *f
 {
     if (*(const bool *)services->data)
         return fail(error, "the daemon is stopping");
-    Image *image = image_open(plan->policy->image, error);
+    Image *image = image_layer_open(plan->policy, error);
     if (!image)
         return false;
     Workspace workspace = {services->gate,

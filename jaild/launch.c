@@ -3,9 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/bus.h"
 #include "common/channel.h"
 #include "common/dirs.h"
 #include "jaild/agents/joining.h"
+#include "jaild/image-layer.h"
 #include "jaild/reply.h"
 
 #define NAME_MAX_LENGTH 48
@@ -200,7 +202,7 @@ static Jail *start_jail(Services *services, const Project *project, const char *
     g_autoptr(Ports) ports = ports_new();
     g_autofree char *name =
         publish_ports(ports, arguments, error) ? choose_name(given_name, project->worktree, error) : NULL;
-    g_autoptr(Image) image = name ? image_open((*policy)->image, error) : NULL;
+    g_autoptr(Image) image = name ? image_layer_open(*policy, error) : NULL;
     Workspace workspace = {services->gate, services->audit,
                            .folder = image ? folder_create(name, project, error) : NULL};
     if (!workspace.folder)
@@ -312,6 +314,10 @@ static bool run(Services *services, GVariant *arguments, GDBusMethodInvocation *
 void launch_run(Services *services, GVariant *arguments, GDBusMethodInvocation *call)
 {
     g_autoptr(GError) error = NULL;
-    if (!run(services, arguments, call, &error))
+    if (run(services, arguments, call, &error))
+        return;
+    if (error->domain == IMAGE_LAYER_MISSING)
+        reply(call, g_variant_new_parsed("{'status': <%i>}", STATUS_NEEDS_LAYER));
+    else
         reply_error(call, error->message);
 }

@@ -140,6 +140,15 @@ static void add_action(JsonArray *rows, const ActionRule *action, const char *ga
                     *hosts ? "; also reaches " : "", hosts);
 }
 
+static void add_layer(JsonArray *rows, const Policy *policy)
+{
+    g_autofree char *packages = policy->packages ? join(policy->packages) : NULL;
+    if (packages && *packages)
+        explain_add_row(rows, "image", "packages", NULL, "%s", packages);
+    if (policy->setup)
+        explain_add_row(rows, "image", "setup", NULL, "%s", policy->setup);
+}
+
 JsonArray *overview_list(const Explained *jail)
 {
     static const PathRuleKind kinds[] = {PATH_RULE_CONCEAL, PATH_RULE_HIDE,    PATH_RULE_SHOW,
@@ -151,6 +160,7 @@ JsonArray *overview_list(const Explained *jail)
         add_path_rules(rows, jail->paths, kinds[i]);
     add_file_settings(rows, policy);
     add_hosts(rows, policy);
+    add_layer(rows, policy);
     for (guint i = 0; jail->grants && i < jail->grants->len; i++)
         add_grant(rows, jail->grants->pdata[i]);
     for (guint i = 0; i < policy->secrets->len; i++)

@@ -47,6 +47,8 @@ const Key policy_keys[] = {
      .choices = {"auto", "kvm", "emulation"}},
     {"jail", "spare", VALUE_CHOICE, WIDENS_ALWAYS, .choices = {"false", "true"},
      .without = "each jail boots when it is started"},
+    {"image", "packages", VALUE_WORDS, WIDENS_ALWAYS, .check = word_package},
+    {"image", "setup", VALUE_TEXT, .widens = WIDENS_ALWAYS},
     {"gate", "mode", VALUE_CHOICE, WIDENS_IF_LOWER, FIELD(gate_mode), "ask", .choices = {"ask", "deny"}},
     {"gate", "timeout", VALUE_DURATION, WIDENS_IF_HIGHER, FIELD(gate_timeout_seconds), "30m", 1, 30 * DAY},
     {"env", NULL, VALUE_VARIABLE, .widens = WIDENS_ALWAYS},

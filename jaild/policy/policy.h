@@ -88,6 +88,8 @@ typedef struct {
     guint64 processes;
     guint64 timeout_seconds; /* 0: none */
     char *image;
+    GStrv packages;  /* these two make the layer on it, and are NULL in a bare jail */
+    char *setup;     /* or NULL */
     char *dev_shell; /* of the worktree's flake, or "none" */
     Accelerator accelerator;
     GateMode gate_mode;

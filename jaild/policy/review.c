@@ -57,6 +57,9 @@ static void add_consequences(GString *line, const Sections *sections, const Sett
         g_string_append(line, " (allows this host)");
     } else if (setting_is(setting, "files", "read-only") && setting->patterns[0]) {
         g_string_append(line, " (a jail can read all in there that is not hidden)");
+    } else if (setting_is(setting, "image", "setup")) {
+        g_string_append(
+            line, " (runs once with sudo in a clean jail, and shapes every jail here, an action's too)");
     } else if (setting_is(setting, "service", "")) {
         g_string_append(line, " (what a jail says to it is not gated)");
     } else if (setting_is(setting, "network", "ca-file")) {

@@ -162,6 +162,9 @@ bool rules_build(Policy *policy, Sections *sections, const PolicySources *source
     if (sources->is_bare)
         return network_rules_build(policy, sections, NULL, NULL, error);
 
+    const Section *image = sections_find(sections, "image", NULL);
+    policy->packages = section_words(image, "packages");
+    policy->setup = g_strdup(section_text(image, "setup"));
     const Section *action = sources->action ? sections_find(sections, "action", sources->action) : NULL;
     if (sources->action && !action)
         return config_value_fail(error, sources->action, "is not an action of this project");
@@ -187,4 +190,6 @@ void rules_clear(Policy *policy)
     g_clear_pointer(&policy->actions, g_ptr_array_unref);
     g_clear_pointer(&policy->read_only, g_ptr_array_unref);
     g_free(policy->action);
+    g_strfreev(policy->packages);
+    g_free(policy->setup);
 }

@@ -180,3 +180,13 @@ char *word_aws_profile(const char *untrusted_word, GError **error)
         return g_strdup(untrusted_word);
     return refuse(error, untrusted_word, "is not the name of an AWS profile");
 }
+
+char *word_package(const char *untrusted_word, GError **error)
+{
+    /* To apt, a dash at the end means "remove". */
+    if (strlen(untrusted_word) <= MAX_WORD_BYTES &&
+        g_regex_match_simple("^[a-z0-9][a-z0-9+.-]+(=[0-9][A-Za-z0-9+.:~-]*)?(?<!-)$", untrusted_word,
+                             G_REGEX_RAW | G_REGEX_DOLLAR_ENDONLY, 0))
+        return g_strdup(untrusted_word);
+    return refuse(error, untrusted_word, "is not a Debian package's NAME or NAME=VERSION, such as libpq-dev");
+}

@@ -19,5 +19,6 @@ char *word_method(const char *untrusted_word, GError **error);       /* or `*` *
 char *word_header(const char *untrusted_word, GError **error);
 char *word_prefix(const char *untrusted_word, GError **error);
 char *word_aws_profile(const char *untrusted_word, GError **error);
+char *word_package(const char *untrusted_word, GError **error); /* of Debian's */
 char *word_api(const char *untrusted_word, GError **error);
 char *word_agent(const char *untrusted_word, GError **error);

@@ -36,6 +36,10 @@
     "error_policy='report'/>"                                                             \
     "<source file='" VM_KEPT "'/><target dev='vdc' bus='virtio'/><serial>kept</serial>" MMIO "</disk>"
 
+#define LAYER_DISK                                                                    \
+    "<disk type='file'><driver name='qemu' type='raw'/><source file='" VM_LAYER "'/>" \
+    "<target dev='vdd' bus='virtio'/><serial>layer</serial><readonly/>" MMIO "</disk>"
+
 #define DOMAIN_END                                                                                    \
     "</devices>"                                                                                      \
     "<qemu:commandline><qemu:arg value='-global'/><qemu:arg value='virtio-mmio.force-legacy=false'/>" \
@@ -69,5 +73,6 @@ char *domain_xml(const DomainShape *shape)
     g_autofree char *start =
         g_markup_printf_escaped(DOMAIN_TEMPLATE, shape->kvm ? "kvm" : "qemu", mebibytes, shape->cpus,
                                 shape->kvm ? "host-passthrough" : "maximum", cmdline->str, shape->emulator);
-    return g_strconcat(start, shape->has_kept_disk ? KEPT_DISK : "", DOMAIN_END, NULL);
+    return g_strconcat(start, shape->has_kept_disk ? KEPT_DISK : "", shape->has_layer ? LAYER_DISK : "",
+                       DOMAIN_END, NULL);
 }

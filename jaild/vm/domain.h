@@ -4,6 +4,7 @@
 #include "common/base.h"
 
 #define VM_IMAGE "/vm/image"
+#define VM_LAYER VM_IMAGE "/layer.erofs"
 #define VM_SOCKETS "/vm/sockets"
 #define VM_SCRATCH "/vm/scratch"
 #define VM_KEPT "/vm/kept"
@@ -13,6 +14,7 @@ typedef struct {
     const char *cmdline; /* the image's own part */
     guint64 cpus;
     guint64 memory_bytes;
+    bool has_layer;
     bool kvm;
     bool has_kept_disk;
     guint64 tsc_khz; /* of the host; needed without KVM */

@@ -81,6 +81,7 @@ int main(int argc, char **argv)
                          .cpus = g_ascii_strtoull(argv[3], NULL, 10),
                          .memory_bytes = g_ascii_strtoull(argv[4], NULL, 10),
                          .cmdline = argv[5]};
+    shape.has_layer = access(VM_LAYER, F_OK) == 0;
     shape.tsc_khz = shape.kvm ? 0 : measure_tsc_khz();
 
     fcntl(PROBE_CACHE_FD, F_SETFD, FD_CLOEXEC);

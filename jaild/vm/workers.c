@@ -156,6 +156,8 @@ GPid worker_start_vm(const MachineSpec *spec, int errors, GError **error)
     bind_below(sandbox, SANDBOX_READ, spec->image->folder, "kernel", VM_IMAGE "/kernel");
     bind_below(sandbox, SANDBOX_READ, spec->image->folder, "initrd", VM_IMAGE "/initrd");
     bind_below(sandbox, SANDBOX_READ, spec->image->folder, "root.erofs", VM_IMAGE "/root.erofs");
+    if (spec->image->layer)
+        sandbox_bind(sandbox, SANDBOX_READ, spec->image->layer, VM_LAYER);
     bind_below(sandbox, SANDBOX_WRITE, spec->folder, FOLDER_SCRATCH, VM_SCRATCH);
     if (spec->kept)
         sandbox_bind(sandbox, SANDBOX_WRITE, spec->kept->path, VM_KEPT);

@@ -42,7 +42,7 @@ def test_the_other_man_pages(shared):
 
 
 @pytest.mark.parametrize("words, expected", [
-    (["image", ""], ["build", "ls", "rm"]),
+    (["image", ""], ["build", "layer", "ls", "rm"]),
     (["image", "rm", "debian", ""], ["debian"]),
     (["image", "ls", ""], []),
     (["run", "--cpus", "2", "cl"], ["claude"]),
