@@ -6,7 +6,6 @@
 #define IMAGE_CONTRACT 1
 #define IMAGE_DEBIAN "debian"
 #define IMAGE_NIXOS "nixos"
-#define IMAGE_DEFAULT IMAGE_DEBIAN
 
 typedef struct {
     char *folder;

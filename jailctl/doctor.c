@@ -199,19 +199,19 @@ static char *check_authorities(GError **error)
 static char *check_image(GError **error)
 {
     g_autoptr(Policy) policy = load_policy(NULL);
-    g_autoptr(Image) image = image_open(policy ? policy->image : IMAGE_DEFAULT, error);
+    g_autoptr(Image) image = image_open(policy ? policy->image : IMAGE_DEBIAN, error);
     return image ? g_strdup_printf("%s, in %s", image->system, image->folder) : NULL;
 }
 
 static char *check_image_age(GError **error)
 {
     g_autoptr(Policy) policy = load_policy(NULL);
-    const char *name = policy ? policy->image : IMAGE_DEFAULT;
+    const char *name = policy ? policy->image : IMAGE_DEBIAN;
     gint64 days = image_store_age(name);
     if (days < IMAGE_STALE_DAYS)
         return g_strdup("the image is not known to be stale");
     fail(error, "the image %s is stale: it lacks %" G_GINT64_FORMAT " days of security updates%s", name, days,
-         strcmp(name, IMAGE_DEFAULT) == 0 ? "; run `jailctl image build debian`" : "");
+         strcmp(name, IMAGE_DEBIAN) == 0 ? "; run `jailctl image build debian`" : "");
     return NULL;
 }
 

@@ -62,16 +62,16 @@ static bool build(const Options *options, const char *name, GError **error)
     if (name ? strcmp(name, IMAGE_NIXOS) == 0
              : !options->mirror && !options->if_stale && image_nix_is_possible())
         return image_nix_build(error);
-    g_autofree char *place = image_folder(IMAGE_DEFAULT);
+    g_autofree char *place = image_folder(IMAGE_DEBIAN);
     g_autofree char *staging = image_folder(".building");
     if (!image_store_delete(staging, error) || !run_recipe(staging, options->mirror, error) ||
-        !image_store_replace(IMAGE_DEFAULT, staging, error)) {
+        !image_store_replace(IMAGE_DEBIAN, staging, error)) {
         image_store_delete(staging, NULL);
         return false;
     }
     cli_say("the image is ready in %s", place);
     /* They fit only the image that they were built on. */
-    return image_store_delete_layers(IMAGE_DEFAULT, error);
+    return image_store_delete_layers(IMAGE_DEBIAN, error);
 }
 
 /* A running jail keeps its files open, and goes on. */

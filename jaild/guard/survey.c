@@ -111,6 +111,22 @@ static void read_ignore_file(const Survey *survey, const char *folder)
         ignore_rules_add(survey->ignores, folder, text);
 }
 
+/* direnv evaluates these again, unasked, whenever they change. */
+static void protect_direnvs_inputs(const Survey *survey, const char *envrc)
+{
+    static const char *const inputs[] = {"flake.nix",  "flake.lock",  "shell.nix",  "default.nix",
+                                         "devenv.nix", "devenv.yaml", "devenv.lock"};
+    g_autofree char *text = files_read_beneath(survey->worktree, envrc, IGNORE_FILE_LIMIT);
+    if (!text || !g_regex_match_simple("^[^#\\n]*\\buse[ _]+(flake|nix|devenv)\\b", text,
+                                       G_REGEX_RAW | G_REGEX_MULTILINE, 0))
+        return;
+    for (size_t i = 0; i < G_N_ELEMENTS(inputs); i++) {
+        g_autofree char *path =
+            g_strdup_printf("%.*s%s", (int)(strlen(envrc) - strlen(".envrc")), envrc, inputs[i]);
+        path_rules_add_literal(survey->rules, PATH_RULE_PROTECT, path);
+    }
+}
+
 static int look_at(const WalkEntry *entry, void *data)
 {
     Survey *survey = data;
@@ -125,6 +141,8 @@ static int look_at(const WalkEntry *entry, void *data)
     if (!is_git && path_rules_classify(survey->rules, entry->path) == PATH_HIDDEN)
         g_ptr_array_add(path_rules_is_secret(survey->rules, entry->path) ? survey->hidden : survey->copied,
                         g_strdup(entry->path));
+    if (g_str_equal(entry->name, ".envrc"))
+        protect_direnvs_inputs(survey, entry->path);
     bool is_skipped = S_ISDIR(entry->type) && g_strv_contains(skipped_folders, entry->name);
     if (is_skipped || g_str_equal(entry->name, ".gitignore")) {
         g_autofree char *folder = is_skipped ? g_strdup(entry->path) : g_path_get_dirname(entry->path);

@@ -60,6 +60,17 @@ static void lists_each_hidden_path_once(void **state)
     survey(rules, ".aws .env app/.env.local z.key");
 }
 
+static void protects_the_nix_files_that_direnv_uses(void **state)
+{
+    make_files("web/x other/x");
+    assert_true(g_file_set_contents("tree/web/.envrc", "export A=1\nhas nix && use flake .#web\n", -1, NULL));
+    assert_true(g_file_set_contents("tree/other/.envrc", "# use flake\n", -1, NULL));
+    g_autoptr(PathRules) rules = default_rules();
+    survey(rules, "");
+    expect(rules, PATH_PROTECTED, "web/flake.nix web/flake.lock web/shell.nix");
+    expect(rules, PATH_ORDINARY, "flake.nix other/flake.nix web/nix/package.nix");
+}
+
 static void protects_what_protected_links_lead_to(void **state)
 {
     make_files("scripts/hook scripts/other shared/editor/tasks.json node_modules/tool/readme plain");
@@ -159,6 +170,7 @@ static void a_missing_worktree_is_an_error(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        scratch_folder_test(protects_the_nix_files_that_direnv_uses),
         scratch_folder_test(lists_each_hidden_path_once),
         scratch_folder_test(protects_what_protected_links_lead_to),
         scratch_folder_test(hides_what_hidden_links_lead_to),
