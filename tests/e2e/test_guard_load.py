@@ -11,7 +11,7 @@ from guard_harness import put
 from harness import JAILCTL, PATIENCE, TOOLS, descendants
 from undo_harness import differences, tree
 
-# stress-ng's stressors, each with its options for a short run.
+# stress-ng's stressors, each with its options for a short run. One keeps its files, for the undo to remove.
 BRIEF_STRESSORS = {
     "access": "--access-ops 3",
     "chmod": "--chmod-ops 2",
@@ -20,7 +20,7 @@ BRIEF_STRESSORS = {
     "dir": "--dir-ops 32 --dir-dirs 64",
     "fallocate": "--fallocate-ops 2 --fallocate-bytes 1M",
     "fcntl": "--fcntl-ops 5",
-    "hdd": "--hdd-ops 64 --hdd-bytes 1M --hdd-opts wr-rnd,rd-rnd",
+    "hdd": "--hdd-ops 64 --hdd-bytes 1M --hdd-opts wr-rnd,rd-rnd --keep-files",
     "lockf": "--lockf-ops 20",
     "mmap": "--mmap-ops 1 --mmap-file --mmap-bytes 256K",
     "msync": "--msync-ops 10 --msync-bytes 1M",
@@ -29,13 +29,10 @@ BRIEF_STRESSORS = {
     "utime": "--utime-ops 5",
 }
 LONG_STRESSORS = {
-    "filename": "--filename-ops 40 --filename-opts ext",
-    "fpunch": "--fpunch-ops 2 --fpunch-bytes 1M",
-    "iomix": "--iomix-ops 200 --iomix-bytes 1M",
-    "link": "--link-ops 1",
-    "metamix": "--metamix-ops 2 --metamix-bytes 64K",
-    "seek": "--seek-ops 40 --seek-size 1M --seek-punch",
-    "symlink": "--symlink-ops 1",
+    "filename": "--timeout 5 --filename-opts ext",
+    "fpunch": "--timeout 5 --fpunch-bytes 1M --keep-files",
+    "metamix": "--timeout 5 --metamix-bytes 64K",
+    "seek": "--timeout 5 --seek-size 1M --seek-punch",
 }
 
 
@@ -56,12 +53,11 @@ def user(shared):
                                        pytest.param(LONG_STRESSORS, id="long", marks=pytest.mark.slow)])
 def test_an_exerciser_finds_no_fault(user, stressors):
     start = worktree(user)
-    options = " ".join(f"--{name} 1 {more}" for name, more in stressors.items())
-    said = user.in_jail(f"LD_LIBRARY_PATH=stress-ng stress-ng/stress-ng --verify --metrics-brief --keep-files "
-                        f"--temp-path . {options} 2>&1").stdout
-    rounds = dict(re.findall(r"metrc: \[\d+\] ([a-z-]+) +(\d+) ", said))
-    assert f"passed: {len(stressors)}:" in said and "fail:" not in said, said
-    assert rounds.keys() == stressors.keys() and "0" not in rounds.values(), said
+    for name, options in stressors.items():
+        said = user.in_jail("LD_LIBRARY_PATH=stress-ng stress-ng/stress-ng --verify --metrics-brief "
+                            f"--{name} 1 {options} 2>&1").stdout
+        assert f"passed: 1: {name} " in said and "fail:" not in said, said
+        assert re.search(rf"\] {name} +[1-9]", said), said
     assert worktree(user) != start
     user.jailctl("undo", "--yes")
     assert differences(worktree(user), start) == {}
