@@ -199,14 +199,14 @@ static char *check_authorities(GError **error)
 static char *check_image(GError **error)
 {
     g_autoptr(Policy) policy = load_policy(NULL);
-    g_autoptr(Image) image = image_open(policy ? policy->image : IMAGE_DEBIAN, error);
+    g_autoptr(Image) image = image_open(policy ? policy->image : image_default(), error);
     return image ? g_strdup_printf("%s, in %s", image->system, image->folder) : NULL;
 }
 
 static char *check_image_age(GError **error)
 {
     g_autoptr(Policy) policy = load_policy(NULL);
-    const char *name = policy ? policy->image : IMAGE_DEBIAN;
+    const char *name = policy ? policy->image : image_default();
     gint64 days = image_store_age(name);
     if (days < IMAGE_STALE_DAYS)
         return g_strdup("the image is not known to be stale");

@@ -78,6 +78,9 @@ stdenv.mkDerivation {
   dontPatchShebangs = true;
   postFixup = ''
     sh ${./bundle-libraries} $out/libexec/agent-jail/guest
+    # For Ubuntu with Nix. AppArmor would let no wildcard outrank the rule for all other programs.
+    substituteInPlace $out/share/agent-jail/apparmor-profile \
+      --replace-fail '/usr/{,local/}bin/bwrap' ${bubblewrap}/bin/bwrap
   ''
   + lib.optionalString (guestImage != null) ''
     mkdir $out/share/agent-jail/images

@@ -41,8 +41,16 @@ Sandbox *sandbox_new(GError **error)
                         "--new-session", "--seccomp", G_STRINGIFY(SANDBOX_FILTER_FD), "--proc", "/proc",
                         "--dev", "/dev", "--size", "67108864", "--tmpfs", "/tmp", "--chdir", "/", NULL);
 
-    static const char *const system[] = {
-        "/usr", "/bin", "/sbin", "/lib", "/lib64", "/nix/store", "/etc/ld.so.cache", "/etc/alternatives"};
+    /* NixOS has its programs in /run/current-system/sw, as links into the store. */
+    static const char *const system[] = {"/usr",
+                                         "/bin",
+                                         "/sbin",
+                                         "/lib",
+                                         "/lib64",
+                                         "/nix/store",
+                                         "/run/current-system/sw",
+                                         "/etc/ld.so.cache",
+                                         "/etc/alternatives"};
     for (size_t i = 0; i < G_N_ELEMENTS(system); i++)
         sandbox_add_options(sandbox, "--ro-bind-try", system[i], system[i], NULL);
     return sandbox;
