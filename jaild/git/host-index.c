@@ -76,7 +76,7 @@ static bool update(const Stores *stores, const GString *input, const char *const
 {
     /* An editor's background `git status` holds the index's lock for a moment now and then. */
     for (int tries = 1; input->len > 0; tries++) {
-        if (repo_do(stores->host, GIT_INPUT(input), arguments, tries == LOCK_TRIES ? error : NULL))
+        if (repo_do_unfiltered(stores->host, GIT_INPUT(input), arguments, tries == LOCK_TRIES ? error : NULL))
             break;
         if (tries == LOCK_TRIES)
             return false;

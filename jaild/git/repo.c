@@ -20,6 +20,7 @@ Repo *repo_new(const char *git_dir, GStrv environment, Sandbox *sandbox)
         {"GIT_NO_LAZY_FETCH", "1"},
         {"GIT_TERMINAL_PROMPT", "0"},
         {"GIT_OPTIONAL_LOCKS", "0"},
+        {"JAIL_EMPTY", ""}, /* for --config-env */
     };
     for (size_t i = 0; i < G_N_ELEMENTS(always); i++)
         environment = g_environ_setenv(environment, always[i][0], always[i][1], TRUE);
@@ -53,7 +54,9 @@ static int open_input(const GString *input, GError **error)
 
 static const char *command_name(const char *const *arguments)
 {
-    return strcmp(arguments[0], "-c") == 0 ? command_name(arguments + 2) : arguments[0];
+    return strcmp(arguments[0], "-c") == 0          ? command_name(arguments + 2)
+           : arguments[0][0] == '-' && arguments[1] ? command_name(arguments + 1)
+                                                    : arguments[0];
 }
 
 ProcessResult *repo_run(const Repo *repo, const GitCall *call, const char *const *arguments, GError **error)
@@ -112,6 +115,26 @@ bool repo_do(const Repo *repo, const GitCall *call, const char *const *arguments
 {
     g_autoptr(GString) output = repo_output(repo, call, arguments, error);
     return output != NULL;
+}
+
+bool repo_do_unfiltered(const Repo *repo, const GitCall *call, const char *const *arguments, GError **error)
+{
+    g_autoptr(GString) output =
+        repo_output(repo, GIT_PLAIN, GIT_ARGS("config", "--list", "--name-only", "-z"), error);
+    if (!output)
+        return false;
+    g_autoptr(GPtrArray) keys = repo_records(output, '\0');
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    for (guint i = 0; i < keys->len; i++) {
+        if (!g_str_has_prefix(keys->pdata[i], "filter."))
+            continue;
+        /* Unlike -c, this allows an equals sign in the filter's name. */
+        g_autofree char *option = g_strconcat("--config-env=", keys->pdata[i], "=JAIL_EMPTY", NULL);
+        g_strv_builder_add(builder, option);
+    }
+    g_strv_builder_addv(builder, (const char **)arguments);
+    g_auto(GStrv) all = g_strv_builder_end(builder);
+    return repo_do(repo, call, (const char *const *)all, error);
 }
 
 GPtrArray *repo_records(GString *output, char terminator)

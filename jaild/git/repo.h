@@ -42,6 +42,10 @@ char *repo_line(const Repo *repo, const GitCall *call, const char *const *argume
 
 bool repo_do(const Repo *repo, const GitCall *call, const char *const *arguments, GError **error);
 
+/* For whatever writes an index of the host's. Git then compares recently changed files, and a filter such as
+ * `python -m x` would load what a guest left in the worktree. */
+bool repo_do_unfiltered(const Repo *repo, const GitCall *call, const char *const *arguments, GError **error);
+
 #define GIT_ARGS(...) ((const char *const[]){__VA_ARGS__, NULL})
 #define GIT_PLAIN (&(GitCall){.input = NULL})
 #define GIT_INPUT(text) (&(GitCall){.input = (text)})

@@ -127,8 +127,9 @@ static bool copy_index(const Seeding *seeding, GError **error)
     GitCall call = on_index(seeding, NULL);
     return files_copy(index, seeding->index, G_MAXUINT64, error) &&
            (!is_split ||
-            repo_do(stores->host, &call,
-                    GIT_ARGS("-c", "core.splitIndex=false", "update-index", "--no-split-index"), error));
+            repo_do_unfiltered(stores->host, &call,
+                               GIT_ARGS("-c", "core.splitIndex=false", "update-index", "--no-split-index"),
+                               error));
 }
 
 /* A hidden file's staged content is as secret as the file. */
@@ -147,8 +148,9 @@ static bool unstage_hidden(const Seeding *seeding, const char *head, GError **er
         changes_add_index_info(input, path, &change->before);
     call.input = input;
     return input->len == 0 ||
-           repo_do(seeding->stores->host, &call,
-                   GIT_ARGS("-c", "core.splitIndex=false", "update-index", "-z", "--index-info"), error);
+           repo_do_unfiltered(seeding->stores->host, &call,
+                              GIT_ARGS("-c", "core.splitIndex=false", "update-index", "-z", "--index-info"),
+                              error);
 }
 
 /* Without it, the guest's `git commit -a` would record the hidden file's deletion. */

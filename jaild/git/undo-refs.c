@@ -174,6 +174,8 @@ static bool plan_moves(UndoRefs *plan, const GPtrArray *refs, bool force)
     Move *head = find_move(plan, "HEAD"), *branch = find_move(plan, refs_get(plan->refs, "HEAD"));
     if (head && branch && branch->item.obstacle)
         block(&head->item, "the branch that it is on is left as it is");
+    if (head && refs_is_branch(head->to) && !final_value(plan, head->to) && leaves_a_branch(plan))
+        block(&head->item, "the branch that it was on is gone");
     if (head && head->item.obstacle && branch && !branch->to)
         block(&branch->item, "you have it checked out");
     /* A repository that had no commit goes back to that. */
@@ -338,10 +340,11 @@ static bool apply_index(const UndoRefs *plan, GError **error)
         changes_add_index_info(input, path, &change->after);
     }
     return undo_refs_note_index(&plan->stores, plan->index, error) &&
-           repo_do(plan->stores.host, GIT_INPUT(input),
-                   GIT_ARGS("update-index", "--replace", "-z", "--index-info"), error) &&
-           (sparse->len == 0 || repo_do(plan->stores.host, GIT_INPUT(sparse),
-                                        GIT_ARGS("update-index", "--skip-worktree", "-z", "--stdin"), error));
+           repo_do_unfiltered(plan->stores.host, GIT_INPUT(input),
+                              GIT_ARGS("update-index", "--replace", "-z", "--index-info"), error) &&
+           (sparse->len == 0 ||
+            repo_do_unfiltered(plan->stores.host, GIT_INPUT(sparse),
+                               GIT_ARGS("update-index", "--skip-worktree", "-z", "--stdin"), error));
 }
 
 void undo_refs_apply(UndoRefs *plan)
