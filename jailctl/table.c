@@ -113,6 +113,27 @@ static void print_held_lines(Table *table)
     g_ptr_array_set_size(table->held, 0);
 }
 
+/* JSON allows C1 controls and bidirectional marks raw, and it may be going to a terminal. */
+static void escape_invisible(GString *json)
+{
+    if (g_str_is_ascii(json->str) || !g_utf8_validate(json->str, -1, NULL))
+        return;
+    g_autofree char *raw = g_strdup(json->str);
+    g_string_truncate(json, 0);
+    for (const char *each = raw; *each; each = g_utf8_next_char(each)) {
+        char character[8] = "";
+        g_unichar_to_utf8(g_utf8_get_char(each), character);
+        g_autofree char *visible = character[1] ? text_visible(character) : NULL;
+        g_autofree gunichar2 *units = visible && !g_str_equal(visible, character)
+                                          ? g_utf8_to_utf16(character, -1, NULL, NULL, NULL)
+                                          : NULL;
+        if (!units)
+            g_string_append(json, character);
+        for (size_t i = 0; units && units[i]; i++)
+            g_string_append_printf(json, "\\u%04x", units[i]);
+    }
+}
+
 static void print_json(Table *table, JsonObject *row)
 {
     g_autoptr(JsonNode) node = json_node_init_object(json_node_alloc(), row);
@@ -120,6 +141,7 @@ static void print_json(Table *table, JsonObject *row)
     g_autoptr(GString) json = json_generator_to_gstring(table->generator, g_string_new(NULL));
     /* json-glib 1.6 leaves this one control character raw, which is not JSON. */
     g_string_replace(json, "\x1f", "\\u001f", 0);
+    escape_invisible(json);
     if (table->format == TABLE_JSON_LINES)
         puts(json->str);
     else

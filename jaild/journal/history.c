@@ -150,10 +150,12 @@ static void note_before(HistoryPath *entry, bool is_first, const Record *record,
     bool is_foreign = record->flags & RECORD_FOREIGN;
     if (file && is_foreign && !file_state_is_alike(state, &file->last))
         file->user_changed = true;
+    if (entry->left_file && entry->left_file != file && !entry->unfinished)
+        entry->left_file->user_moved = true;
     if (is_first) {
         start_from(entry, record, file);
     } else if (state->mode && (is_foreign || !entry->unfinished)) {
-        bool is_replaced = file ? file != entry->left_file
+        bool is_replaced = file ? file != entry->left_file && !file_state_is_alike(state, &entry->left)
                                 : (state->mode & S_IFMT) != (entry->left.mode & S_IFMT) ||
                                       g_strcmp0(record->target, entry->left_target) != 0;
         entry->user_changed |= is_replaced;

@@ -21,6 +21,7 @@ typedef struct {
     bool is_brief;      /* its bytes then stood for so short a time that the next ones stand in */
     bool is_restored;   /* it first appears as the result of an undo */
     bool user_changed;  /* between two of its records */
+    bool user_moved;    /* from a path that the jail then used again */
     guint unfinished;   /* how many of its names have a BEFORE and no AFTER */
     gint64 last_before; /* the time of its latest BEFORE */
 } HistoryFile;

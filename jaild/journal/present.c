@@ -173,6 +173,9 @@ static bool is_users(const Present *present, const Spot *spot, gint64 changed)
         return false;
     if (S_ISREG(live->mode)) {
         const HistoryFile *file = journal_history_file(present->history, live);
+        /* The undo of a later jail puts back a copy. */
+        if (!file && past && !unfinished && past->left_file && !past->left_file->user_changed)
+            return !file_state_is_alike(live, &past->left);
         if (!file || file->user_changed || (past && !unfinished && file != past->left_file))
             return true;
         return !file_state_is_alike(live, &file->last) &&
@@ -188,6 +191,16 @@ static bool is_users(const Present *present, const Spot *spot, gint64 changed)
            g_strcmp0(spot->live_target, past->left_target) != 0;
 }
 
+/* A guest can use the prefix too, but cannot make a `.git`. */
+static bool is_in_stage(const HistoryPath *past)
+{
+    const char *slash = strchr(past->path, '/');
+    return g_str_has_prefix(past->path, PRESENT_STAGE_PREFIX) && (past->flags & RECORD_BY_UNDO) &&
+           !past->then.mode &&
+           (slash ? present_is_among(slash + 1, (const char *const[]){".git", NULL})
+                  : !past->left.mode || S_ISDIR(past->left.mode));
+}
+
 static Spot *add_spot(Present *present, const char *path, const HistoryPath *past)
 {
     Spot *spot = g_new0(Spot, 1);
@@ -198,8 +211,7 @@ static Spot *add_spot(Present *present, const char *path, const HistoryPath *pas
         spot->then = past->then;
         spot->then_target = past->then_target;
         spot->then_file = past->then_file;
-        spot->is_stage = g_str_has_prefix(path, PRESENT_STAGE_PREFIX) && (past->flags & RECORD_BY_UNDO) &&
-                         !past->then.mode;
+        spot->is_stage = is_in_stage(past);
     }
     FileStatus status = {0};
     autofd int fd = present_open(present, path, O_PATH);
@@ -254,7 +266,7 @@ static int search_entry(const WalkEntry *entry, void *data)
         Spot *spot = add_spot(present, entry->path, NULL);
         spot->then = file->then;
         spot->then_file = file;
-        spot->user_changed |= g_hash_table_contains(search->moved, file);
+        spot->user_changed |= file->user_moved || g_hash_table_contains(search->moved, file);
     }
     return 0;
 }

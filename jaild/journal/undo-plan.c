@@ -275,6 +275,15 @@ static bool invites_a_race(const Planner *planner, const Step *step)
     return g_strv_contains(signs, folded) && journal_is_in_use(planner->present->journal);
 }
 
+/* An editor saves by replacing the file, so all that is left of one that the jail only renamed is here. */
+static bool succeeds_renamed_file(const Planner *planner, const Spot *spot)
+{
+    const HistoryFile *left = spot->past && S_ISREG(spot->live.mode) ? spot->past->left_file : NULL;
+    const Original *renamed =
+        left != spot->then_file ? g_hash_table_lookup(planner->steps->originals, left) : NULL;
+    return renamed && !renamed->holder && !renamed->file->content && !renamed->file->is_lost;
+}
+
 static int refuse_unknown(const WalkEntry *entry, void *present)
 {
     return present_spot(present, entry->path) ? 0 : -ENOTEMPTY;
@@ -298,6 +307,11 @@ static void describe(const Planner *planner, Step *step)
     const char *lack = original && !step_has_original(step) ? obstacle_to_bytes(planner, step) : NULL;
     if (spot->error || lack)
         step_block(step, spot->error ? g_strerror(-spot->error) : lack);
+    if (succeeds_renamed_file(planner, spot))
+        step_block(step, "it was renamed and then replaced, and cannot have its old name back");
+    /* Its earlier bytes may be the guest's, and nobody approved them for this name. */
+    if (!spot->past && original && path_rules_classify(planner->present->rules, spot->path) == PATH_PROTECTED)
+        step_block(step, "it now has a protected name");
     if (step->item.user_changed && !planner->request->force)
         step_block(step, USER_CHANGED);
     if (invites_a_race(planner, step))

@@ -223,6 +223,59 @@ def test_a_file_that_the_user_has_hidden_stays_so(jail):
     assert names(jail.host) == [".env"]
 
 
+def test_a_renamed_file_that_was_saved_anew_stays_in_the_worktree(jail):
+    start(jail, {"a": "old"}, "mv a b")
+    put(jail.host / "saved", "old and more")
+    (jail.host / "saved").rename(jail.host / "b")
+    assert "b is left as it is: it was renamed" in jailctl(jail, "undo", "--yes", "--force", status=1)
+    assert contents(jail.host) == {"b": "old and more"}
+
+
+def test_a_version_that_the_user_put_aside_is_theirs(jail):
+    start(jail, {"a": "old"}, "printf first >a")
+    (jail.host / "a").rename(jail.host / "aside")
+    act(jail, "printf second >a")
+    assert "aside is left as it is: you have changed it" in jailctl(jail, "undo", "--yes", status=1)
+    assert contents(jail.host) == {"a": "old", "aside": "first"}
+
+
+def test_a_file_that_the_user_has_protected_gets_no_earlier_bytes(jail):
+    start(jail, {}, "printf unseen >draft; sleep 1.1")
+    when = now()
+    act(jail, "printf reviewed >draft")
+    (jail.host / "draft").rename(jail.host / ".envrc")
+    assert ".envrc is left as it is" in jailctl(jail, "undo", "--yes", "--force", "--to", when, status=1)
+    assert contents(jail.host) == {".envrc": "reviewed", "draft": "unseen"}
+
+
+def test_two_jails_are_undone_last_first(jail):
+    before = start(jail, {"a": "old"}, "printf first >a; printf first >b")
+    (jail.folder / "later").mkdir()
+    later = Jail(jail.folder / "later", jail.cleanup)
+    later.host, later.journal = jail.host, later.journal.rename(jail.journal.with_name("later.000000"))
+    put(later.journal / "about", f"(1, 'later', {time.time_ns() // 1000}, b'{jail.host}', b'', b'{jail.host}')")
+    start(later, {}, "printf second >a; rm b")
+    assert "a is left as it is" in jailctl(jail, "undo", "test", "--yes", status=1)
+    jailctl(jail, "undo", "later", "--yes")
+    for options in [], ["--redo"], []:
+        jailctl(jail, "undo", "test", "--yes", *options)
+    assert tree(jail.host) == before
+
+
+def test_the_guests_files_do_not_pass_for_an_undos_own(jail):
+    start(jail, {}, "echo x >.jail-undo-a; mkdir .jail-undo-b; echo x >.jail-undo-b/c")
+    jailctl(jail, "undo", "--yes")
+    jailctl(jail, "undo", "--yes", "--redo")
+    assert jailctl(jail, "diff", "--name-status") == "A\t.jail-undo-a\nA\t.jail-undo-b/c\n"
+
+
+def test_json_spells_out_what_a_terminal_would_obey(jail):
+    name = "é\x9b\u202e\U000e0041"
+    start(jail, {}, f"touch {name}")
+    shown = jailctl(jail, "diff", "--json")
+    assert r'"é\u009b\u202e\udb40\udc41"' in shown and json.loads(shown)[0]["path"] == name
+
+
 def test_after_a_crash_only_a_prompt_change_counts_as_the_jails(jail):
     jail.start({"early": "old", "late": "old"}, deletes="allow")
     fds = [os.open(jail.guest / name, os.O_WRONLY) for name in ("early", "late")]
