@@ -136,6 +136,15 @@ static bool leaves_a_branch(const UndoRefs *plan)
     return false;
 }
 
+/* By its reflog. The files and the index would go back to a commit that is no longer its tip. */
+static bool has_moved_since(const UndoRefs *plan, const char *branch, gint64 time)
+{
+    g_autofree char *name = g_strdup_printf("%s@{%" G_GINT64_FORMAT "}", branch, time / G_USEC_PER_SEC);
+    g_autofree char *then =
+        repo_line(plan->stores.host, GIT_PLAIN, GIT_ARGS("rev-parse", "--verify", name), NULL);
+    return then && g_strcmp0(then, final_value(plan, branch)) != 0;
+}
+
 static void plan_move(UndoRefs *plan, const HistoryRef *ref, bool force)
 {
     const char *now = refs_get(plan->refs, ref->name);
@@ -157,6 +166,9 @@ static void plan_move(UndoRefs *plan, const HistoryRef *ref, bool force)
     if (g_str_equal(ref->name, "HEAD") && refs_is_branch(ref->from) &&
         host_branch_is_elsewhere(&plan->stores, ref->from))
         block(&move->item, "another worktree has that branch checked out");
+    if (g_str_equal(ref->name, "HEAD") && refs_is_branch(ref->from) && !find_move(plan, ref->from) &&
+        has_moved_since(plan, ref->from, ref->first_moved))
+        block(&move->item, "you have moved the branch that it was on");
 }
 
 static int rank(const HistoryRef *ref)

@@ -148,8 +148,10 @@ int journalling_before(View *view, const Store *store, const char *path, Intent 
 {
     Keeper *keeper = view->keeper;
     *noted = (Noted){keeper && store == view->worktree ? path : NULL, .intent = intent};
-    int result = noted->path ? announce_ignore_file(keeper, path) : 0;
-    if (!noted->path || result < 0 || (result = write_before(view, noted)) == 0)
+    if (!keeper || !noted->path)
+        return 0;
+    int result = announce_ignore_file(keeper, path);
+    if (result < 0 || (result = write_before(view, noted)) == 0)
         return result;
     if (noted->is_linked)
         writer_detach(keeper->journal, noted->content.text);

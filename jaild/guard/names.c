@@ -123,7 +123,7 @@ int names_make(View *view, Node *parent, const char *untrusted_name, const NewNa
         return result;
 
     autofd int fd = -1;
-    FileStatus status;
+    FileStatus status = {0};
     Noted noted;
     if ((result = journalling_before(view, place.store, place.path, INTENT_NAME, &noted)) == 0)
         result = journalling_after(view, &noted, make_noted(view, &place, wanted, &source, &fd, &status));

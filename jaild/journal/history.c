@@ -222,6 +222,7 @@ static void note_ref(const Reader *reader, const Record *record)
         ref = g_new0(HistoryRef, 1);
         ref->name = g_strdup(record->path);
         ref->from = g_strdup(record->from);
+        ref->first_moved = record->time;
         g_hash_table_insert(reader->refs, ref->name, ref);
     } else if (g_strcmp0(record->from, ref->to) != 0 && g_strcmp0(record->from, ref->before_last) != 0) {
         ref->user_changed = true;

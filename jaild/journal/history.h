@@ -53,6 +53,7 @@ typedef struct {
     char *from, *to;   /* NULL for none */
     char *before_last; /* where the last move began: a crash may have kept that from happening */
     bool user_changed; /* between two moves */
+    gint64 first_moved;
 } HistoryRef;
 
 typedef struct {

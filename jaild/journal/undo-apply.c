@@ -148,7 +148,11 @@ void steps_apply(Steps *plan, JournalWriter *writer)
         const Original *original = step->original;
         if (original && original->staged && step == original->steps->pdata[0])
             clear_stage(editor, original);
-        if (step_is_active(step) && original && original->holder && !original->links_back)
+        /* A mode that the jail never changed is the user's, and the file may have a name outside. */
+        bool is_users = original && original->holder && original->keeps_time &&
+                        original->holder->user_changed &&
+                        original->file->then.mode == original->file->last.mode;
+        if (step_is_active(step) && original && original->holder && !original->links_back && !is_users)
             succeeds(step,
                      editor_restore_attributes(editor, step->spot, &original->held, original->keeps_time));
     }

@@ -137,7 +137,8 @@ def test_images_are_listed_and_a_stale_one_is_named(dev, images):
     assert rows["debian"]["bytes"] == 5000 + (images / "debian/image.json").stat().st_size
     assert (rows["debian"]["built"], rows["debian+abc"]["content"]) == ("2020-01-02T03:04:05Z", "cowsay")
     assert "Old \\x1b[2J" in dev.jailctl("image", "ls").stdout
-    assert re.search("note +updates +the image debian is stale.*`jailctl image build debian`", dev.jailctl("doctor").stdout)
+    report = dev.jailctl("doctor").stdout
+    assert re.search("note +updates +the image debian is stale.*`jailctl image build debian`", report)
 
 
 def test_images_are_removed_with_their_layers_and_nothing_else(dev, images):

@@ -289,3 +289,12 @@ def test_after_a_crash_only_a_prompt_change_counts_as_the_jails(jail):
     put(jail.host / "late", "the user's")
     assert "late is left as it is" in jailctl(jail, "undo", "--yes", status=1)
     assert contents(jail.host) == {"early": "old", "late": "the user's"}
+
+
+def test_a_forced_undo_leaves_the_mode_of_a_file_that_is_also_outside(jail):
+    put(jail.folder / "outside", "secret")
+    os.link(jail.folder / "outside", jail.host / "out")
+    start(jail, {}, "mv out moved")
+    (jail.folder / "outside").chmod(0o600)
+    jailctl(jail, "undo", "--yes", "--force")
+    assert os.listdir(jail.host) == ["out"] and (jail.folder / "outside").stat().st_mode & 0o777 == 0o600

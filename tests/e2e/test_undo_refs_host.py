@@ -47,6 +47,15 @@ def test_head_does_not_go_back_to_a_branch_that_is_gone(jail):
     assert sh(jail, "git symbolic-ref HEAD; git rev-parse HEAD") == f"refs/heads/topic\n{first}"
 
 
+def test_head_does_not_go_back_to_a_branch_that_the_user_has_moved(jail):
+    first = sh(jail, "git commit -qm first --allow-empty; git switch -qc topic; git rev-parse HEAD")
+    note(jail, "refs/heads/topic", "", first)
+    note(jail, "HEAD", "refs/heads/main", "refs/heads/topic")
+    sh(jail, "sleep 1; git switch -q main; touch work; git add work; git commit -qm work; git switch -q topic")
+    assert "you have moved the branch that it was on" in jailctl(jail, "undo", "--yes", status=1)
+    assert sh(jail, "git symbolic-ref HEAD; git status -s") == "refs/heads/topic"
+
+
 def test_writing_the_index_runs_no_filter(jail):
     put(jail.host / "strip.py", "print(input())")
     # Git reads a file again if it is no older than the index.

@@ -106,9 +106,9 @@ static void package_folders_are_private_unless_the_project_means_to_commit_them(
     expect(bare, PATH_HIDDEN, "node_modules a/b/Node_Modules/x .venv/bin/python infra/.terraform app/out/a");
     expect(bare, PATH_ORDINARY, "action/node_modules/a/node_modules/b out venv .terraform.lock.hcl app");
 
-    g_autoptr(PathRules) rules =
-        with_private((const char *[]){"", "/node_modules/\nbuild\n**/.terraform/*\n", "web",
-                                      "node_modules\n!fixture/node_modules\n", "old", "/.venv", NULL});
+    g_autoptr(PathRules) rules = with_private((const char *[]){
+        "", "/node_modules/\nbuild\n**/.terraform/*\n", "web", "node_modules\n!fixture/node_modules\n", "old",
+        "/.venv", "new", "# .venv\n.venv.lock\n", NULL});
     expect(rules, PATH_HIDDEN,
            "node_modules build/node_modules web/a/node_modules a/.terraform new/.venv old/.venv");
     expect(rules, PATH_ORDINARY, "test/node_modules web/fixture/node_modules/a old/test/.venv");

@@ -113,8 +113,9 @@ static void unknown_names_get_advice(void **state)
 {
     expect("[Jail]\n", "f:1: \"Jail\" is an unknown section; did you mean \"jail\"?");
     expect("[environment]\n", "f:1: \"environment\" is an unknown section; did you mean \"env\"?");
-    expect("[\x1b]\n", "f:1: \"\\x1b\" is an unknown section; the known ones are jail, gate, env, files, "
-                       "rule, network, host, secret, service, action");
+    expect("[\x1b]\n",
+           "f:1: \"\\x1b\" is an unknown section; the known ones are jail, image, gate, env, files, "
+           "rule, network, host, secret, service, action");
     expect("[jail]\nmemroy=1G\n", "f:2: \"memroy\" is an unknown key in [jail]; did you mean \"memory\"?");
     expect("[jail]\nmode=ask\n", "f:2: \"mode\" is an unknown key in [jail]; it belongs in [gate]");
     expect("[gate]\nx=1\n", "f:2: \"x\" is an unknown key in [gate]; the known ones are mode, timeout");

@@ -43,7 +43,7 @@ static void no_edit_to_an_ignore_file_shares_a_private_folder(void **state)
     assert_string_equal(private_among("", "node_modules test/node_modules"), "node_modules");
     played_shell("echo '!node_modules' >>.gitignore");
     assert_string_equal(private_among("", "node_modules test/node_modules"), "node_modules");
-    played_shell("echo '# node_modules' >.gitignore");
+    played_shell("echo other/node_modules >.gitignore");
     assert_string_equal(private_among("", "node_modules test/node_modules"), "node_modules");
     played_shell("mkdir node_modules; touch node_modules/a; git add node_modules");
     assert_string_equal(private_among("", "node_modules test/node_modules"), "");
