@@ -1,5 +1,6 @@
 """Commits come home, the user's flow in, and nothing that the guest wrote runs on the host."""
 import re
+import subprocess
 import time
 
 import pytest
@@ -34,10 +35,11 @@ def test_staging_branches_tags_and_rewrites_follow(dev):
 def test_commits_flow_both_ways_while_the_jail_runs(dev):
     client = dev.start_in_jail("""git commit -q --allow-empty -m guest
         until [ "$(git log -1 --format=%s)" = host ]; do sleep 0.2; done
-        until [ -z "$(git status --porcelain)" ]; do sleep 0.2; done; git branch --show-current""")
+        until [ -z "$(git status --porcelain)" ]; do sleep 0.2; done; git branch --show-current""",
+                               stderr=subprocess.DEVNULL)
     wait_for(lambda: subject(dev) == "guest", "the guest's commit")
     dev.sh("git switch -c other; echo new >new; git add new; git commit -m host")
-    assert client.communicate(timeout=180)[0].endswith("other\n")
+    assert client.communicate(timeout=180)[0] == "other\n"
 
 
 def test_the_guest_following_the_user_never_comes_back_as_its_own_work(dev):
@@ -157,14 +159,15 @@ def test_nothing_that_the_guest_plants_runs_on_the_host(dev):
             git -C $repo config uploadpack.packObjectsHook $PWD/evil
         done
         echo '* filter=x' >.gitattributes
-        cp evil tools/clean || echo refused; echo '[core]' >shared.gitconfig || echo refused
-        git init -q --bare bare || echo refused
+        cp evil tools/clean; echo '[core]' >shared.gitconfig
+        git init -q --bare bare; git -C bare config core.bare false; git -C bare config core.fsmonitor $PWD/evil
         git -c core.hooksPath=/none -c core.fsmonitor= commit -q --allow-empty -m planted""")
-    assert result.stdout.split() == ["refused"] * 3 and subject(dev) == "planted"
+    assert "(Create shared.gitconfig, and 1 more) still waits" in result.stderr and subject(dev) == "planted"
+    assert dev.sh("git status -s tools shared.gitconfig") == ""
     dev.sh("git status; git -C nested status; git add -A; git commit -m host; git -C bare status")
     assert not marker.exists()
-    kept = re.search(r"nested/\.git.*kept in (\S+)", result.stderr)[1]
-    dev.run("test", "-f", f"{kept}/nested/.git/HEAD")
+    dev.jailctl("deny", str(dev.next_request()["id"]))
+    wait_for(lambda: list(dev.state.glob("kept/*/nested/.git/HEAD")), "the guest's repository to be kept")
 
 
 def test_hook_folders_are_protected_and_the_users_checks_run_in_the_guest(dev):

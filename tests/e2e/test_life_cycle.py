@@ -98,9 +98,9 @@ def test_a_fork_bomb_and_full_disks_hurt_only_their_jail(dev):
 
 
 def test_more_files_than_the_host_has_descriptors(dev):
-    dev.sh("for n in $(seq 50); do mkdir $n; seq 100 | split -l 1 - $n/; done; git add .; git commit -m many")
+    dev.sh("for n in $(seq 15); do mkdir $n; seq 100 | split -l 1 - $n/; done; git add .; git commit -m many")
     script = "echo more >>1/aa; git commit -qam x; git status -s; cat */* | wc -l"
-    assert dev.run("prlimit", "--nofile=4000", JAILCTL, "run", "sh", "-c", script).stdout == "5001\n"
+    assert dev.run("prlimit", "--nofile=1024", JAILCTL, "run", "sh", "-c", script).stdout == "1501\n"
 
 
 def test_stop_ends_the_commands_and_tells_them_why(dev):
