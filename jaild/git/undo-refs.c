@@ -18,6 +18,7 @@ struct UndoRefs {
     JailFolder folder; /* these two hold only what host-refs.h needs */
     Stores stores;
     Refs *refs;
+    gint64 started;
     GPtrArray *moves; /* refs that are set, then HEAD, then refs that are deleted */
     Changes *index;
     UndoItem index_item, kept_index_item;
@@ -136,7 +137,7 @@ static bool leaves_a_branch(const UndoRefs *plan)
     return false;
 }
 
-/* By its reflog. The files and the index would go back to a commit that is no longer its tip. */
+/* By its reflog. */
 static bool has_moved_since(const UndoRefs *plan, const char *branch, gint64 time)
 {
     g_autofree char *name = g_strdup_printf("%s@{%" G_GINT64_FORMAT "}", branch, time / G_USEC_PER_SEC);
@@ -166,8 +167,10 @@ static void plan_move(UndoRefs *plan, const HistoryRef *ref, bool force)
     if (g_str_equal(ref->name, "HEAD") && refs_is_branch(ref->from) &&
         host_branch_is_elsewhere(&plan->stores, ref->from))
         block(&move->item, "another worktree has that branch checked out");
+    /* The index would go back to a commit that is no longer the tip. An earlier undo may have reset the
+     * branch. */
     if (g_str_equal(ref->name, "HEAD") && refs_is_branch(ref->from) && !find_move(plan, ref->from) &&
-        has_moved_since(plan, ref->from, ref->first_moved))
+        has_moved_since(plan, ref->from, ref->first_moved) && has_moved_since(plan, ref->from, plan->started))
         block(&move->item, "you have moved the branch that it was on");
 }
 
@@ -296,6 +299,7 @@ UndoRefs *undo_refs_plan(const Journal *journal, const JournalHistory *history, 
     g_autoptr(UndoRefs) plan = g_new(UndoRefs, 1);
     *plan = (UndoRefs){{journal->name, journal->id, .project = *project},
                        {.folder = &plan->folder},
+                       .started = journal->started,
                        .moves = g_ptr_array_new_with_free_func(move_free),
                        .index = changes_new()};
     if (!project->git_dir || history->refs->len + history->index->len == 0)
