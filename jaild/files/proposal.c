@@ -137,7 +137,7 @@ bool proposal_read_host(const HostSide *side, const char *path, mode_t *mode, GB
 {
     struct stat status = {0};
     autofd int fd = store_open_beneath(side->worktree->fd, path, O_PATH);
-    bool is_known = fd < 0 ? fd == -ENOENT || fd == -ENOTDIR || fd == -ELOOP : fstat(fd, &status) == 0;
+    bool is_known = fd < 0 ? store_is_absent(fd) : fstat(fd, &status) == 0;
     *mode = status.st_mode;
     *content = fd < 0 ? NULL : files_read_entry(fd, PROPOSAL_FILE_MAX);
     return is_known && (fd < 0 || *content || S_ISDIR(*mode));

@@ -1,7 +1,6 @@
 #include "jaild/guard/content.h"
 
 #include "common/dirs.h"
-#include "jaild/guard/bare-repository.h"
 #include "jaild/guard/copy.h"
 #include "jaild/guard/journalling.h"
 #include "jaild/guard/walk.h"
@@ -63,9 +62,8 @@ static char *find_path(View *view, const Node *node, int fd)
 /* The user may have moved an open file to where the guest must not write. */
 static bool is_ordinary(const View *view, const char *path)
 {
-    g_autofree char *folder = g_path_get_dirname(path);
     return path_rules_classify(view->rules, path) == PATH_ORDINARY &&
-           !bare_repository_covers(view->worktree->fd, g_str_equal(folder, ".") ? "" : folder);
+           !place_is_in_bare_repository(view, path);
 }
 
 static void note_closing(View *view, const OpenFile *file)

@@ -108,11 +108,6 @@ static int append(View *view, RecordKind kind, const Noted *noted, int fd, const
                          &(Record){kind, 0, (char *)noted->path, *state, flags, content, .target = target});
 }
 
-static bool is_absent(int fd)
-{
-    return fd == -ENOENT || fd == -ENOTDIR || fd == -ELOOP;
-}
-
 /* The daemon keeps the rules that this jail found, for the jails that follow. */
 static int announce_ignore_file(Keeper *keeper, const char *path)
 {
@@ -131,9 +126,9 @@ static int write_before(View *view, Noted *noted)
     Keeper *keeper = view->keeper;
     const Standing *standing = &noted->standing;
     autofd int fd = store_open_beneath(view->worktree->fd, noted->path, O_PATH);
-    if (is_absent(fd) && ignore_history_match(keeper->ignores, noted->path, false, IGNORE_HISTORY_NOW))
+    if (store_is_absent(fd) && ignore_history_match(keeper->ignores, noted->path, false, IGNORE_HISTORY_NOW))
         noted->flags = RECORD_IGNORED;
-    int is_kept = is_absent(fd) ? 0 : fd < 0 ? fd : note_existing(view, fd, noted);
+    int is_kept = store_is_absent(fd) ? 0 : fd < 0 ? fd : note_existing(view, fd, noted);
     int result =
         is_kept < 0 ? is_kept : append(view, RECORD_BEFORE, noted, fd, &standing->state, noted->flags);
     /* A link comes to the disk before the unlink does, but a copy need not come before the write. */
@@ -168,8 +163,8 @@ static void write_after(View *view, const Noted *noted, RecordFlags flags)
     if (view->watch && noted->intent != INTENT_WRITE)
         watch_expect(view->watch, noted->path);
     autofd int fd = store_open_beneath(view->worktree->fd, noted->path, O_PATH);
-    if (is_absent(fd) || (fd >= 0 && ledger_leave(view->keeper->ledger, fd,
-                                                  noted->intent == INTENT_ATTRIBUTES, &standing) == 0))
+    if (store_is_absent(fd) || (fd >= 0 && ledger_leave(view->keeper->ledger, fd,
+                                                        noted->intent == INTENT_ATTRIBUTES, &standing) == 0))
         append(view, RECORD_AFTER, noted, fd, &standing.state, flags);
 }
 

@@ -19,7 +19,7 @@ void place_clear(Place *place)
     g_clear_pointer(&place->path, g_free);
 }
 
-static bool is_in_bare_repository(const View *view, const char *path)
+bool place_is_in_bare_repository(const View *view, const char *path)
 {
     const char *slash = strrchr(path, '/');
     g_autofree char *folder = g_strndup(path, slash ? (size_t)(slash - path) : 0);
@@ -31,11 +31,12 @@ static int find_at_path(View *view, const FileId *id, const char *path, Target *
     /* A folder above may have been moved by the host since the name was learned. */
     PathClass class = id->store->has_rules ? path_rules_classify(view->rules, path) : PATH_ORDINARY;
     if ((id->store->has_rules && covers_shadowed(view, path, class) != (id->store == view->shadow)) ||
-        (id->store == view->worktree && is_in_bare_repository(view, path)) || screen_hides(id->store, path))
+        (id->store == view->worktree && place_is_in_bare_repository(view, path)) ||
+        screen_hides(id->store, path))
         return -ESTALE;
     autofd int fd = store_open_beneath(id->store->fd, path, O_PATH);
     if (fd < 0)
-        return fd == -ENOENT || fd == -ENOTDIR || fd == -ELOOP ? -ESTALE : fd;
+        return store_is_absent(fd) ? -ESTALE : fd;
     if (store_status(id->store, fd, "", &target->status) < 0 || !file_id_equal(id, &target->status.id))
         return -ESTALE;
     target->fd = g_steal_fd(&fd);

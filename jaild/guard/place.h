@@ -44,6 +44,9 @@ bool target_needs_copy(const View *view, const Target *target);
 /* Whether the guest sees nothing in this folder, because it is a bare repository of the host's. */
 bool target_is_sealed(const View *view, const Target *target);
 
+/* Whether the worktree's `path` lies in such a folder. */
+bool place_is_in_bare_repository(const View *view, const char *path);
+
 /* EPERM in a sealed folder, and for what a screen hides. */
 int place_find(View *view, Node *parent, const char *untrusted_name, Place *place);
 

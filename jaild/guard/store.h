@@ -46,6 +46,12 @@ static inline int or_errno(long result)
     return result < 0 ? -errno : (int)result;
 }
 
+/* Whether a result of store_open_beneath() means that nothing is at the path. */
+static inline bool store_is_absent(int result)
+{
+    return result == -ENOENT || result == -ENOTDIR || result == -ELOOP;
+}
+
 Store *store_new(const char *folder, const char *name, guint index, GError **error);
 /* For a worktree outside a sandbox, which may lie in another jail's: no symlink leads to it. */
 Store *store_new_unlinked(const char *absolute_folder, GError **error);

@@ -14,7 +14,7 @@ static int describe(const Store *worktree, const char *path, Record *record)
     record->path = g_strdup(path);
     autofd int fd = store_open_beneath(worktree->fd, path, O_PATH);
     if (fd < 0)
-        return fd == -ENOTDIR || fd == -ELOOP ? -ENOENT : fd;
+        return store_is_absent(fd) ? -ENOENT : fd;
     FileStatus status;
     int result = store_status(worktree, fd, "", &status);
     if (result < 0)
